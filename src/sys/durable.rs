@@ -1,0 +1,72 @@
+//! Writing files so that they survive a crash.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use super::{IoContext, Result};
+
+/// Files opened at once, well under the 256 descriptors that macOS allows by default.
+const BATCH: usize = 96;
+
+/// Makes these files and directories durable, for much less than one flush each.
+pub fn flush_all<P: AsRef<Path>>(paths: &[P]) -> Result<()> {
+    for batch in paths.chunks(BATCH) {
+        let files = batch.iter().map(|path| File::open(path).at("open", path)).collect::<Result<Vec<_>>>()?;
+        flush_batch(&files).at("flush", &batch[0])?;
+    }
+    Ok(())
+}
+
+#[cfg(target_os = "linux")]
+fn flush_batch(files: &[File]) -> io::Result<()> {
+    if files.len() > 1 {
+        // This advice starts write-back without waiting, so the flushes below overlap on the device.
+        for file in files {
+            rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::DontNeed)?;
+        }
+    }
+    files.iter().try_for_each(File::sync_all)
+}
+
+/// On macOS `fsync` only hands data to the drive, and one full flush at the end covers all of it.
+#[cfg(not(target_os = "linux"))]
+fn flush_batch(files: &[File]) -> io::Result<()> {
+    files.iter().try_for_each(rustix::fs::fsync)?;
+    files.last().map_or(Ok(()), File::sync_all)
+}
+
+/// Replaces `path` in one step, unflushed. The caller holds a lock that makes it the only writer.
+pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
+    let (staged, _) = stage(path, bytes)?;
+    fs::rename(&staged, path).at("replace", path)
+}
+
+/// As [`replace`], and the new content is durable on return.
+pub fn replace_flushed(path: &Path, bytes: &[u8]) -> Result<()> {
+    let (staged, file) = stage(path, bytes)?;
+    file.sync_data().at("flush", &staged)?;
+    fs::rename(&staged, path).at("replace", path)?;
+    flush_all(path.parent().as_slice())
+}
+
+/// The name is fixed so that a killed writer's leftover is overwritten rather than piling up.
+fn stage(path: &Path, bytes: &[u8]) -> Result<(PathBuf, File)> {
+    let staged = path.with_added_extension("new");
+    let mut file =
+        File::options().write(true).create(true).truncate(true).mode(0o600).open(&staged).at("write", &staged)?;
+    file.write_all(bytes).at("write", &staged)?;
+    Ok((staged, file))
+}
+
+/// Creates one directory if it is missing, and says whether it did.
+///
+/// Missing parents are an error on purpose: a process that outlives its repository must not bring it back.
+pub fn ensure_dir(path: &Path) -> Result<bool> {
+    match fs::create_dir(path) {
+        Ok(()) => Ok(true),
+        Err(err) if err.kind() == io::ErrorKind::AlreadyExists => Ok(false),
+        Err(err) => Err(err).at("create", path),
+    }
+}

@@ -1,0 +1,39 @@
+//! Running the `git` binary, for what gix lacks.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use super::{Context, Error, Result};
+
+/// Set by git for its hooks; left in place they would point a child at the wrong repository.
+const REPOSITORY_VARIABLES: [&str; 9] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_COMMON_DIR",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_NAMESPACE",
+    "GIT_PREFIX",
+    "GIT_QUARANTINE_PATH",
+];
+
+/// `git`, aimed at `git_dir` and at nothing that the environment names.
+pub fn command(git_dir: &Path) -> Command {
+    let mut command = Command::new("git");
+    for name in REPOSITORY_VARIABLES {
+        command.env_remove(name);
+    }
+    command.arg("--git-dir").arg(git_dir).env("GIT_OPTIONAL_LOCKS", "0");
+    command
+}
+
+/// Runs a command to its end and returns what it printed. A failure carries git's own message.
+pub fn output(command: &mut Command) -> Result<Vec<u8>> {
+    let output = command.stdin(Stdio::null()).output().doing("run git")?;
+    if output.status.success() {
+        Ok(output.stdout)
+    } else {
+        Err(Error::failed("run git", String::from_utf8_lossy(&output.stderr).trim()))
+    }
+}

@@ -1,0 +1,95 @@
+//! Writing loose git objects. gix never flushes, and skips an object that exists even if it is damaged.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use gix::objs::Kind;
+use gix::zlib::{Compression, stream::deflate};
+use gix::{ObjectId, oid};
+
+use super::{Context, IoContext, Result, durable, if_exists};
+
+pub fn path_of(objects_dir: &Path, id: &oid) -> PathBuf {
+    let hex = id.to_string();
+    objects_dir.join(&hex[..2]).join(&hex[2..])
+}
+
+/// Objects that are written to a staging directory and then moved into place together.
+pub struct Batch<'a> {
+    objects_dir: &'a Path,
+    staging_dir: &'a Path,
+    hash: gix::hash::Kind,
+    staged: BTreeSet<ObjectId>,
+}
+
+impl<'a> Batch<'a> {
+    /// `staging_dir` is on the same file system, and the caller's lock keeps other writers out of it.
+    pub fn new(objects_dir: &'a Path, staging_dir: &'a Path, hash: gix::hash::Kind) -> Self {
+        Self { objects_dir, staging_dir, hash, staged: BTreeSet::new() }
+    }
+
+    pub fn add(&mut self, kind: Kind, data: &[u8]) -> Result<ObjectId> {
+        let id = gix::objs::compute_hash(self.hash, kind, data).doing("hash an object")?;
+        if self.staged.insert(id) {
+            let path = self.staged_path(&id);
+            let compressed = compress(kind, data).at("compress", &path)?;
+            if_exists(fs::remove_file(&path)).at("remove", &path)?;
+            let file = File::options().write(true).create_new(true).mode(0o444).open(&path);
+            file.and_then(|mut file| file.write_all(&compressed)).at("write", &path)?;
+        }
+        Ok(id)
+    }
+
+    /// Moves the objects into place, and makes them durable: content first, so that no name ever leads to less.
+    pub fn publish_flushed(mut self) -> Result<()> {
+        durable::flush_all(&self.staged.iter().map(|id| self.staged_path(id)).collect::<Vec<_>>())?;
+        let dirs = self.move_into_place()?;
+        durable::flush_all(&Vec::from_iter(dirs))
+    }
+
+    /// Moves the objects into place, for a caller that has a durable copy elsewhere.
+    pub fn publish(mut self) -> Result<()> {
+        self.move_into_place().map(drop)
+    }
+
+    fn staged_path(&self, id: &oid) -> PathBuf {
+        self.staging_dir.join(id.to_string())
+    }
+
+    /// Returns the directories whose entries changed.
+    fn move_into_place(&mut self) -> Result<BTreeSet<PathBuf>> {
+        let mut dirs = BTreeSet::new();
+        while let Some(&id) = self.staged.first() {
+            let target = path_of(self.objects_dir, &id);
+            let dir = target.parent().expect("an object lies in a fan-out directory");
+            // A concurrent repack removes fan-out directories as they empty, so one attempt may not be enough.
+            while if_exists(fs::rename(self.staged_path(&id), &target)).at("write", &target)?.is_none() {
+                fs::symlink_metadata(self.staged_path(&id)).at("read", self.staged_path(&id))?;
+                durable::ensure_dir(dir)?;
+                dirs.insert(self.objects_dir.to_owned());
+            }
+            dirs.insert(dir.to_owned());
+            self.staged.remove(&id);
+        }
+        Ok(dirs)
+    }
+}
+
+impl Drop for Batch<'_> {
+    fn drop(&mut self) {
+        for id in &self.staged {
+            let _ = fs::remove_file(self.staged_path(id));
+        }
+    }
+}
+
+fn compress(kind: Kind, data: &[u8]) -> io::Result<Vec<u8>> {
+    let mut writer = deflate::Write::new(Vec::new(), Compression::BEST_SPEED);
+    writer.write_all(&gix::objs::encode::loose_header(kind, data.len() as u64))?;
+    writer.write_all(data)?;
+    writer.flush()?;
+    Ok(writer.into_inner())
+}

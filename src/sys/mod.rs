@@ -1,0 +1,14 @@
+//! The operating system and git's files, as both the log and the work tree need them.
+
+pub mod durable;
+mod error;
+pub mod git;
+pub mod lock;
+pub mod logfile;
+pub mod loose;
+pub mod process;
+mod project;
+pub mod refs;
+
+pub use error::{Context, Error, IoContext, Result, if_exists};
+pub use project::Project;
