@@ -51,6 +51,9 @@ pub enum Uncovered {
     Filtered,
     /// Not readable, not a file or link, or named in something other than UTF-8.
     Unreadable,
+    /// `snapshots.enabled` is false.
+    Disabled,
+    Purged,
 }
 
 impl fmt::Display for Uncovered {
@@ -63,6 +66,8 @@ impl fmt::Display for Uncovered {
             Self::Lfs => "stored in Git LFS",
             Self::Filtered => "known only through a git filter",
             Self::Unreadable => "not a readable file",
+            Self::Disabled => "changed while snapshots were off",
+            Self::Purged => "purged",
         })
     }
 }

@@ -1,5 +1,21 @@
 //! Ids, events, state and the rules over them. Nothing here does I/O or reads a clock.
 
+pub mod board;
 pub mod content;
+pub mod decision;
+pub mod event;
+pub mod id;
+pub mod lines;
+pub mod mail;
 pub mod path;
+pub mod pattern;
+pub mod peer;
 pub mod process;
+pub mod refusal;
+pub mod rows;
+mod secrets;
+pub mod settings;
+pub mod state;
+pub mod text;
+pub mod tool;
+pub mod turns;

@@ -1,0 +1,138 @@
+//! Where tasks are kept, with the indexes that let the board and the hooks skip finished work.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Task, TaskState};
+use crate::model::id::{PeerId, TaskId, TaskRef};
+use crate::model::path::RepoPath;
+use crate::model::pattern::Pattern;
+use crate::model::refusal::Refusal;
+use crate::model::rows::Slot;
+use crate::model::state::{State, hashed, numbered};
+
+/// An open task that has an owner, cut down to what hooks need.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Claim {
+    pub task: TaskId,
+    pub owner: PeerId,
+    pub state: TaskState,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<Pattern>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub symbols: Vec<String>,
+}
+
+impl Claim {
+    pub(super) fn of(task: &Task) -> Option<Self> {
+        let owner = task.owner.clone().filter(|_| task.state.is_open())?;
+        let symbols = task.plan.symbols.clone();
+        Some(Self { task: task.id.clone(), owner, state: task.state, paths: task.paths(), symbols })
+    }
+
+    pub fn covers(&self, path: &RepoPath) -> bool {
+        self.paths.iter().any(|pattern| pattern.covers(path))
+    }
+
+    fn slot(&self) -> Slot<Self> {
+        Slot::new(format!("now/claims/{}", self.owner), format!("{:010}@{}", self.task.local, self.task.clone))
+    }
+}
+
+fn task_slot(id: &TaskId) -> Slot<Task> {
+    numbered("tasks", 32, id.local.0, &id.clone)
+}
+
+fn open_slot(id: &TaskId) -> Slot<TaskId> {
+    numbered("open", 256, id.local.0, &id.clone)
+}
+
+fn ready_slot(task: &Task) -> Slot<TaskId> {
+    let dir = if task.draft.urgent { "ready/0-urgent" } else { "ready/1-normal" };
+    numbered(dir, 128, task.id.local.0, &task.id.clone)
+}
+
+fn dependent_slot(dependency: &TaskId, dependent: &str) -> Slot<TaskId> {
+    hashed("dependents", &dependency.to_string(), dependent)
+}
+
+fn key_slot(key: &str) -> Slot<TaskId> {
+    hashed("task-keys", key, "")
+}
+
+impl State {
+    pub fn task(&self, id: &TaskId) -> Option<Task> {
+        self.rows.get(&task_slot(id))
+    }
+
+    pub fn find_task(&self, name: &TaskRef) -> Result<Task, Refusal> {
+        self.resolve(name, |id| self.task(id))?.ok_or_else(|| Refusal::UnknownTask(name.clone()))
+    }
+
+    pub(in crate::model) fn known_task(&self, id: &TaskId) -> Result<Task, Refusal> {
+        self.task(id).ok_or_else(|| Refusal::UnknownTask(self.short(id)))
+    }
+
+    pub fn task_with_key(&self, key: &str) -> Option<Task> {
+        self.task(&self.rows.get(&key_slot(key))?)
+    }
+
+    /// Oldest first.
+    pub fn tasks(&self) -> impl Iterator<Item = Task> {
+        self.rows.scan_all(&Slot::new("tasks", ""))
+    }
+
+    /// Oldest first.
+    pub fn open_tasks(&self) -> impl Iterator<Item = Task> {
+        self.rows.scan_all(&Slot::new("open", "")).filter_map(|id| self.task(&id))
+    }
+
+    /// Urgent ones first, then oldest first.
+    pub fn ready_tasks(&self) -> impl Iterator<Item = Task> {
+        self.rows.scan_all(&Slot::new("ready", "")).filter_map(|id| self.task(&id))
+    }
+
+    /// The tasks that name this one in `after`, oldest first.
+    pub fn dependents(&self, id: &TaskId) -> Vec<Task> {
+        let mut ids = self.rows.scan(&dependent_slot(id, ""));
+        ids.sort();
+        ids.iter().filter_map(|id| self.task(id)).collect()
+    }
+
+    pub fn claims(&self) -> impl Iterator<Item = Claim> {
+        self.rows.scan_all(&Slot::new("now/claims", ""))
+    }
+
+    pub fn claims_of(&self, peer: &PeerId) -> Vec<Claim> {
+        self.rows.scan(&Slot::new(format!("now/claims/{peer}"), ""))
+    }
+
+    pub(super) fn put_key(&mut self, key: &str, id: &TaskId) {
+        self.rows.put(key_slot(key), id);
+    }
+
+    /// Stores a task, and brings every index up to date with it.
+    pub(in crate::model) fn put_task(&mut self, old: Option<&Task>, task: &Task) {
+        let id = &task.id;
+        if old.is_none() {
+            for dependency in &task.draft.after {
+                self.rows.put(dependent_slot(dependency, &id.to_string()), id);
+            }
+        }
+        if old.is_some_and(|old| old.state.is_open()) != task.state.is_open() {
+            self.rows.set(open_slot(id), task.state.is_open().then_some(id));
+        }
+        if old.is_some_and(Task::is_ready) != task.is_ready() {
+            self.rows.set(ready_slot(task), task.is_ready().then_some(id));
+        }
+        let (old_claim, claim) = (old.and_then(Claim::of), Claim::of(task));
+        if old_claim != claim {
+            if let Some(old) = old_claim {
+                self.rows.remove(old.slot());
+            }
+            if let Some(claim) = claim {
+                self.rows.put(claim.slot(), &claim);
+            }
+        }
+        self.rows.put(task_slot(id), task);
+    }
+}

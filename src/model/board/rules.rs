@@ -1,0 +1,255 @@
+//! What each request to the board records, and who hears of it.
+
+use super::{Claim, Draft, Place, Plan, Review, Task, TaskFact, TaskState, Verdict};
+use crate::model::decision::Decision;
+use crate::model::id::{PeerId, PeerRef, TaskId, TaskNumber, TaskRef};
+use crate::model::mail::Topic;
+use crate::model::pattern::Pattern;
+use crate::model::refusal::Refusal;
+use crate::model::state::State;
+use crate::model::text::{self, MAX_TEXT_BYTES, MAX_TITLE_BYTES, inert, quoted, some_of};
+
+#[derive(Clone, Debug, Default)]
+pub struct Proposal {
+    /// Its `after` is filled in from the one below.
+    pub draft: Draft,
+    pub after: Vec<TaskRef>,
+    pub owner: Option<PeerRef>,
+    pub plan: Plan,
+    /// Proposing again with the same key gives the same task.
+    pub key: Option<String>,
+}
+
+/// What another owner's open task shares with a claim.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Overlap {
+    pub task: TaskId,
+    pub owner: PeerId,
+    pub paths: Vec<Pattern>,
+    pub symbols: Vec<String>,
+}
+
+impl State {
+    pub fn overlaps(&self, task: &Task) -> Vec<Overlap> {
+        let Some(ours) = Claim::of(task).filter(|it| !(it.paths.is_empty() && it.symbols.is_empty())) else {
+            return Vec::new();
+        };
+        let overlap = |Claim { task, owner, mut paths, mut symbols, .. }| {
+            paths.retain(|theirs| ours.paths.iter().any(|path| path.overlaps(theirs)));
+            symbols.retain(|symbol| ours.symbols.contains(symbol));
+            (!paths.is_empty() || !symbols.is_empty()).then_some(Overlap { task, owner, paths, symbols })
+        };
+        self.claims().filter(|theirs| theirs.owner != ours.owner).filter_map(overlap).collect()
+    }
+}
+
+fn admit_plan(plan: Plan) -> Result<Plan, Refusal> {
+    text::admit_count("the list of paths", plan.paths.len())?;
+    let symbols = text::admit_each("the list of symbols", &plan.symbols)?;
+    Ok(Plan { paths: plan.paths, symbols, signatures: text::admit_each("the list of signatures", &plan.signatures)? })
+}
+
+impl Decision<'_> {
+    pub fn propose(&mut self, proposal: Proposal, place: &Place) -> Result<TaskId, Refusal> {
+        let Proposal { mut draft, after, owner, plan, key } = proposal;
+        draft.title = text::require("the title", draft.title.trim(), MAX_TITLE_BYTES)?;
+        draft.detail = text::admit("the detail", &draft.detail, MAX_TEXT_BYTES)?;
+        text::admit_count("the list of paths", draft.paths.len())?;
+        text::admit_count("the list of dependencies", after.len())?;
+        let key = key.map(|key| text::require("the key", &key, MAX_TITLE_BYTES).map(|_| key)).transpose()?;
+        // Only a hash is stored, so a key can be anything without being masked.
+        let key = key.map(|key| blake3::hash(key.as_bytes()).to_hex()[..32].to_owned());
+        if let Some(task) = key.as_ref().and_then(|key| self.task_with_key(key)) {
+            return Ok(task.id);
+        }
+        for dependency in &after {
+            super::add_once(&mut draft.after, &self.find_task(dependency)?.id);
+        }
+        let owner = owner.map(|name| self.find_peer_or_me(&name)).transpose()?;
+        let plan = admit_plan(plan)?;
+        if owner.as_ref() != Some(&self.actor) {
+            // A plan is its owner's, so from anyone else only its paths are kept.
+            plan.paths.iter().for_each(|path| super::add_once(&mut draft.paths, path));
+        }
+
+        let id = self.own(TaskNumber(self.counters().tasks + 1));
+        self.emit(TaskFact::Proposed { task: id.clone(), draft, key })?;
+        let Some(owner) = owner else { return Ok(id) };
+        let task = self.known_task(&id)?;
+        if !task.waiting_for.is_empty() {
+            return Err(Refusal::OwnerTooEarly(self.shorts(&task.waiting_for)));
+        }
+        if owner == self.actor {
+            self.claim(&task, plan, place)?;
+        } else {
+            self.offer(&task, &owner)?;
+        }
+        Ok(id)
+    }
+
+    pub fn accept(&mut self, name: &TaskRef, plan: Plan, place: &Place) -> Result<TaskId, Refusal> {
+        let task = self.find_task(name)?;
+        self.claim(&task, admit_plan(plan)?, place)?;
+        Ok(task.id)
+    }
+
+    /// Claims what was sent back or assigned to the caller, else the most pressing task that nobody has.
+    pub fn next(&mut self, place: &Place) -> Result<TaskId, Refusal> {
+        let mine = self.claims_of(&self.actor);
+        let in_state = |state| mine.iter().filter(move |it| it.state == state).filter_map(|it| self.task(&it.task));
+        let task = (in_state(TaskState::ChangesRequested).next())
+            .or_else(|| in_state(TaskState::Proposed).min_by_key(|task| !task.draft.urgent))
+            .or_else(|| self.ready_tasks().find(|it| it.owner.is_none() && !it.declined_by.contains(&self.actor)))
+            .ok_or(Refusal::NothingReady)?;
+        self.claim(&task, Plan::default(), place)?;
+        Ok(task.id)
+    }
+
+    pub fn assign(&mut self, name: &TaskRef, owner: &PeerRef, place: &Place) -> Result<TaskId, Refusal> {
+        let (task, owner) = (self.find_task(name)?, self.find_peer_or_me(owner)?);
+        self.offer(&task, &owner)?;
+        if owner == self.actor {
+            self.claim(&self.known_task(&task.id)?, Plan::default(), place)?;
+        }
+        Ok(task.id)
+    }
+
+    pub fn unassign(&mut self, name: &TaskRef) -> Result<TaskId, Refusal> {
+        let task = self.find_task(name)?;
+        self.emit(TaskFact::Unassigned { task: task.id.clone() })?;
+        self.tell_former_owner(&task)?;
+        Ok(task.id)
+    }
+
+    pub fn decline(&mut self, name: &TaskRef, reason: &str) -> Result<TaskId, Refusal> {
+        let task = self.find_task(name)?;
+        let reason = text::admit("the reason", reason, MAX_TEXT_BYTES)?;
+        let news = self.news("declined", &task.id, &reason);
+        self.emit(TaskFact::Declined { task: task.id.clone(), reason })?;
+        if task.owner.is_some() {
+            self.tell_other(&task.proposer, Topic::Ready(task.id.clone()), news)?;
+        }
+        Ok(task.id)
+    }
+
+    pub fn finish(&mut self, name: &TaskRef, summary: &str, paths: Vec<Pattern>) -> Result<TaskId, Refusal> {
+        let task = self.find_task(name)?;
+        let summary = text::require("the summary", summary, MAX_TEXT_BYTES)?;
+        text::admit_count("the list of paths", paths.len())?;
+        // Agents retry after a time-out, so saying it twice has to succeed.
+        if task.state == TaskState::InReview && task.is_owned_by(&self.actor) && task.summary.as_ref() == Some(&summary)
+        {
+            return Ok(task.id);
+        }
+        let news = self.news("wants a review of", &task.id, &summary);
+        self.emit(TaskFact::Done { task: task.id.clone(), summary, paths })?;
+        let may_review = |peer: &&PeerId| **peer != self.actor && !task.authors.contains(peer);
+        let user = self.user();
+        if let Some(reviewer) = task.reviewer.iter().chain([&task.proposer, &user]).find(may_review) {
+            self.tell_other(reviewer, Topic::ReviewWanted(task.id.clone()), news)?;
+        }
+        Ok(task.id)
+    }
+
+    /// Returns the task, and those that its approval released.
+    pub fn review(&mut self, name: &TaskRef, review: &Review) -> Result<(TaskId, Vec<TaskId>), Refusal> {
+        let task = self.find_task(name)?;
+        let note = text::admit("the note", &review.note, MAX_TEXT_BYTES)?;
+        let review = Review { verdict: review.verdict, note, unmet: text::admit_each("an unmet item", &review.unmet)? };
+        let (verb, topic) = match review.verdict {
+            Verdict::Approved => ("approved", Topic::Aside),
+            Verdict::ChangesRequested => ("requested changes to", Topic::ChangesWanted(task.id.clone())),
+        };
+        let news = self.news(verb, &task.id, &review.note);
+        self.emit(TaskFact::Reviewed { task: task.id.clone(), review })?;
+        if let Some(owner) = &task.owner {
+            self.tell_other(owner, topic, news)?;
+        }
+        let released: Vec<_> = self.dependents(&task.id).into_iter().filter(Task::is_ready).collect();
+        for dependent in &released {
+            let (ready, done) = (self.describe_task(&dependent.id), self.short(&task.id));
+            let news = format!("{ready} can start, now that task {done} is approved.");
+            self.tell_other(&dependent.proposer, Topic::Ready(dependent.id.clone()), news)?;
+        }
+        Ok((task.id, released.into_iter().map(|task| task.id).collect()))
+    }
+
+    /// Returns the task, and the open tasks that are left waiting for it.
+    pub fn cancel(&mut self, name: &TaskRef, reason: &str) -> Result<(TaskId, Vec<TaskId>), Refusal> {
+        let task = self.find_task(name)?;
+        let reason = text::require("the reason", reason, MAX_TEXT_BYTES)?;
+        let news = self.news("cancelled", &task.id, &reason);
+        self.emit(TaskFact::Cancelled { task: task.id.clone(), reason })?;
+        if let Some(owner) = &task.owner {
+            self.tell_other(owner, Topic::Stop, format!("{news} Stop work on it."))?;
+        }
+        let stranded: Vec<_> = self.dependents(&task.id).into_iter().filter(|it| it.state.is_open()).collect();
+        for dependent in &stranded {
+            let news = format!("{news} So {}, which waits for it, cannot start.", self.describe_task(&dependent.id));
+            self.tell_other(&dependent.proposer, Topic::Stranded(dependent.id.clone()), news)?;
+        }
+        Ok((task.id, stranded.into_iter().map(|task| task.id).collect()))
+    }
+
+    fn claim(&mut self, task: &Task, plan: Plan, place: &Place) -> Result<(), Refusal> {
+        let is_repeat = task.state == TaskState::InProgress
+            && task.is_owned_by(&self.actor)
+            && task.place.as_ref() == Some(place)
+            && (plan.is_empty() || plan == task.plan);
+        if is_repeat {
+            return Ok(());
+        }
+        let known = if task.state.is_active() { self.overlaps(task) } else { Vec::new() };
+        self.emit(TaskFact::Claimed { task: task.id.clone(), place: place.clone(), plan })?;
+        self.adopt_touches(&task.id)?;
+        for overlap in self.overlaps(&self.known_task(&task.id)?).into_iter().filter(|it| !known.contains(it)) {
+            let paths = overlap.paths.iter().map(|path| inert(&path.to_string()).into_owned());
+            let shared: Vec<_> = paths.chain(overlap.symbols.iter().map(|symbol| quoted(symbol))).collect();
+            let news = format!(
+                "{} claimed {}, which overlaps your task {} in {}.",
+                self.short(&self.actor),
+                self.describe_task(&task.id),
+                self.short(&overlap.task),
+                some_of(&shared),
+            );
+            self.tell_other(&overlap.owner, Topic::Conflict(vec![task.id.clone(), overlap.task]), news)?;
+        }
+        Ok(())
+    }
+
+    fn offer(&mut self, task: &Task, owner: &PeerId) -> Result<(), Refusal> {
+        self.emit(TaskFact::Assigned { task: task.id.clone(), owner: owner.clone() })?;
+        if task.is_owned_by(owner) {
+            return Ok(());
+        }
+        self.tell_former_owner(task)?;
+        let news = format!("{} Accept or decline it.", self.news("assigned you", &task.id, ""));
+        self.tell_other(owner, Topic::Assigned(task.id.clone()), news)
+    }
+
+    fn tell_former_owner(&mut self, task: &Task) -> Result<(), Refusal> {
+        match &task.owner {
+            // An offer that was never taken up goes stale by itself.
+            Some(owner) if task.state.is_active() => {
+                let news = format!("{} Stop work on it.", self.news("took you off", &task.id, ""));
+                self.tell_other(owner, Topic::Stop, news)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn find_peer_or_me(&self, name: &PeerRef) -> Result<PeerId, Refusal> {
+        if name.local.as_str() == "me" { Ok(self.actor.clone()) } else { Ok(self.find_peer(name)?.id) }
+    }
+
+    /// `codex declined task 3 "Fix login": "no time".`
+    fn news(&self, verb: &str, task: &TaskId, words: &str) -> String {
+        let words = if words.is_empty() { String::new() } else { format!(": {}", quoted(words)) };
+        format!("{} {verb} {}{words}.", self.short(&self.actor), self.describe_task(task))
+    }
+
+    /// Nobody needs a notice of what they have just done.
+    fn tell_other(&mut self, peer: &PeerId, topic: Topic, news: String) -> Result<(), Refusal> {
+        if *peer == self.actor { Ok(()) } else { self.notify(peer, topic, news) }
+    }
+}

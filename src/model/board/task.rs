@@ -1,0 +1,173 @@
+//! One outcome that someone wants.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::model::id::{PeerId, TaskId, TurnId};
+use crate::model::path::WorktreeName;
+use crate::model::pattern::Pattern;
+use crate::model::text::words;
+
+words! {
+    TaskState {
+        Backlog = "backlog",
+        Proposed = "proposed",
+        InProgress = "in_progress",
+        InReview = "in_review",
+        ChangesRequested = "changes_requested",
+        Approved = "approved",
+        Cancelled = "cancelled",
+    }
+}
+
+impl TaskState {
+    pub fn is_open(self) -> bool {
+        !matches!(self, Self::Approved | Self::Cancelled)
+    }
+
+    /// Whether the owner has started and has work left to do.
+    pub fn is_active(self) -> bool {
+        matches!(self, Self::InProgress | Self::ChangesRequested)
+    }
+
+    /// Completes "the task is".
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::Backlog => "in the backlog",
+            Self::Proposed => "not started",
+            Self::InProgress => "in progress",
+            Self::InReview => "in review",
+            Self::ChangesRequested => "back with its owner for changes",
+            Self::Approved => "approved",
+            Self::Cancelled => "cancelled",
+        }
+    }
+}
+
+words! {
+    #[derive(Default)]
+    Class {
+        Plan = "plan",
+        #[default]
+        Implement = "implement",
+        BulkEdit = "bulk_edit",
+        Test = "test",
+        Review = "review",
+        Summarize = "summarize",
+        Triage = "triage",
+    }
+}
+
+words! {
+    Verdict {
+        Approved = "approved",
+        ChangesRequested = "changes_requested",
+    }
+}
+
+/// What the proposer says about a task.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Draft {
+    pub title: String,
+    pub class: Class,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub detail: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<Pattern>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<TaskId>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub urgent: bool,
+}
+
+/// What the owner means to change.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Plan {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<Pattern>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub symbols: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub signatures: Vec<String>,
+}
+
+impl Plan {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+/// Where a task is worked on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Place {
+    pub worktree: WorktreeName,
+    /// `None` on a detached HEAD.
+    pub branch: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Review {
+    pub verdict: Verdict,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub note: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unmet: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Task {
+    pub id: TaskId,
+    pub draft: Draft,
+    pub state: TaskState,
+    pub proposer: PeerId,
+    pub created: Timestamp,
+    pub updated: Timestamp,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<PeerId>,
+    /// Counts the owners that the task has had.
+    #[serde(default)]
+    pub generation: u32,
+    #[serde(default, skip_serializing_if = "Plan::is_empty")]
+    pub plan: Plan,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub place: Option<Place>,
+    /// The tasks in `draft.after` that are not approved yet.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waiting_for: Vec<TaskId>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub declined_by: Vec<PeerId>,
+    /// Everyone who changed a file for it or called it done. None of them may review it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub authors: Vec<PeerId>,
+    /// The turns that changed files for it, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub turns: Vec<TurnId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reviewer: Option<PeerId>,
+    /// The latest verdict.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub review: Option<Review>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cancel_reason: Option<String>,
+}
+
+impl Task {
+    /// The paths that it was proposed with, then those that its plan adds.
+    pub fn paths(&self) -> Vec<Pattern> {
+        let added = self.plan.paths.iter().filter(|path| !self.draft.paths.contains(path));
+        self.draft.paths.iter().chain(added).cloned().collect()
+    }
+
+    /// Whether it could be started now.
+    pub fn is_ready(&self) -> bool {
+        self.state == TaskState::Proposed && self.waiting_for.is_empty()
+    }
+
+    pub fn is_owned_by(&self, peer: &PeerId) -> bool {
+        self.owner.as_ref() == Some(peer)
+    }
+}

@@ -1,0 +1,89 @@
+//! Recorded facts, and their form in the log: one JSON object a line.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::board::TaskFact;
+use super::id::PeerId;
+use super::mail::MessageFact;
+use super::peer::PeerFact;
+use super::state::State;
+use super::turns::TurnFact;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    /// The blake3 hash of the rest, cut to 128 bits.
+    pub id: String,
+    #[serde(flatten)]
+    pub stamp: Stamp,
+    #[serde(flatten)]
+    pub fact: Fact,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stamp {
+    /// Who acted, and so in which clone.
+    pub by: PeerId,
+    /// Counts that clone's events from 1.
+    pub seq: u64,
+    pub at: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fact {
+    Peer(PeerFact),
+    Task(TaskFact),
+    Turn(TurnFact),
+    Message(MessageFact),
+    /// Written by a later version. It stays in the log as it is, and changes nothing here.
+    #[serde(skip)]
+    Unknown,
+}
+
+impl Event {
+    pub fn new(stamp: Stamp, fact: Fact) -> Self {
+        let content = serde_json::to_vec(&(&stamp, &fact)).expect("facts have string keys only");
+        Self { id: blake3::hash(&content).to_hex()[..32].into(), stamp, fact }
+    }
+
+    pub fn to_line(&self) -> String {
+        serde_json::to_string(self).expect("facts have string keys only")
+    }
+
+    pub fn from_line(line: &str) -> serde_json::Result<Self> {
+        #[derive(Deserialize)]
+        struct Envelope {
+            id: String,
+            #[serde(flatten)]
+            stamp: Stamp,
+        }
+        serde_json::from_str(line).or_else(|_| {
+            serde_json::from_str(line).map(|Envelope { id, stamp }| Self { id, stamp, fact: Fact::Unknown })
+        })
+    }
+
+    /// One line for people, as in "claude claimed task 3". It holds no text that a peer wrote, except titles.
+    pub fn summary(&self, state: &State) -> String {
+        let actor = state.short(&self.stamp.by);
+        match &self.fact {
+            Fact::Peer(fact) => fact.summary(state),
+            Fact::Task(fact) => format!("{actor} {}", fact.summary(state)),
+            Fact::Turn(fact) => fact.summary(state, &actor),
+            Fact::Message(fact) => fact.summary(state),
+            Fact::Unknown => format!("{actor} did something that this version of ahub does not know"),
+        }
+    }
+}
+
+macro_rules! fact_from {
+    ($($variant:ident($kind:ty)),*) => {$(
+        impl From<$kind> for Fact {
+            fn from(fact: $kind) -> Self {
+                Self::$variant(fact)
+            }
+        }
+    )*};
+}
+
+fact_from!(Peer(PeerFact), Task(TaskFact), Turn(TurnFact), Message(MessageFact));

@@ -1,0 +1,314 @@
+//! Peers, and the sessions that give them their names.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::board::TaskState;
+use super::decision::Decision;
+use super::event::Stamp;
+use super::id::{PeerId, PeerName, PeerRef, TurnId};
+use super::path::WorktreeName;
+use super::process::ProcessId;
+use super::refusal::Refusal;
+use super::rows::Slot;
+use super::state::State;
+
+/// How many of a session's ids are remembered, besides its first.
+const RECENT_SESSION_IDS: usize = 7;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Peer {
+    pub id: PeerId,
+    /// The latest client session to hold this name. A peer named with `--as` has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub session: Option<Session>,
+    /// It has acted under a name given with `--as`. Having no session to end, it stays attached.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub self_named: bool,
+    /// One for each work tree in which the peer is at work.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub turns: Vec<OpenTurn>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub paused: bool,
+    /// The furthest hop among the agents' messages that this peer has read in its current turn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hop: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Session {
+    pub client: String,
+    /// The client's ids for it, oldest first: `/clear` issues a new one, and the MCP server keeps the first.
+    pub ids: Vec<String>,
+    /// The client's process, where it is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub process: Option<ProcessId>,
+    pub presence: Presence,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Presence {
+    Attached,
+    /// The conversation was cleared, and the client is about to announce its next id.
+    Clearing(Timestamp),
+    Ended,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OpenTurn {
+    pub id: TurnId,
+    pub worktree: WorktreeName,
+    /// The client's own id for the turn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prompt: Option<String>,
+    /// The ahub process that will end the turn, for `run` and `undo`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub process: Option<ProcessId>,
+}
+
+impl Session {
+    /// Names the session for as long as it lives, whichever peer it is.
+    pub fn key(&self) -> String {
+        format!("{}:{}", self.client, self.ids.first().map_or("", String::as_str))
+    }
+}
+
+impl Peer {
+    fn new(id: PeerId) -> Self {
+        Self { id, session: None, self_named: false, turns: Vec::new(), paused: false, hop: None }
+    }
+
+    pub fn attached_session(&self) -> Option<&Session> {
+        self.session.as_ref().filter(|session| session.presence == Presence::Attached)
+    }
+
+    pub fn is_attached(&self) -> bool {
+        self.session.as_ref().map_or(self.self_named, |session| session.presence == Presence::Attached)
+    }
+
+    /// The turns that the peer's client opened, as opposed to an ahub command.
+    pub fn client_turns(&self) -> impl Iterator<Item = &OpenTurn> {
+        self.turns.iter().filter(|turn| turn.process.is_none())
+    }
+}
+
+/// What a hook, an MCP call or a shell's variables say about the session that they come from.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sighting {
+    pub client: String,
+    pub id: String,
+    /// The client's pid, for a client that runs one session to a process.
+    pub pid: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum PeerFact {
+    Added { peer: PeerId },
+    Removed { peer: PeerId },
+    Attached { peer: PeerId, session: Session },
+    Detached { peer: PeerId, presence: Presence },
+    Paused { peer: PeerId },
+    Resumed { peer: PeerId },
+}
+
+impl PeerFact {
+    pub fn summary(&self, state: &State) -> String {
+        let (peer, what) = match self {
+            Self::Added { peer } => (peer, "joined the roster"),
+            Self::Removed { peer } => (peer, "left the roster"),
+            Self::Attached { peer, .. } => (peer, "attached"),
+            Self::Detached { peer, presence: Presence::Clearing(_) } => (peer, "cleared its conversation"),
+            Self::Detached { peer, .. } => (peer, "went offline"),
+            Self::Paused { peer } => (peer, "was paused"),
+            Self::Resumed { peer } => (peer, "was resumed"),
+        };
+        format!("{} {what}", state.short(peer))
+    }
+}
+
+fn slot(id: &PeerId) -> Slot<Peer> {
+    Slot::new("now/peers", id.to_string())
+}
+
+impl State {
+    pub fn user(&self) -> PeerId {
+        self.own(PeerName::user())
+    }
+
+    /// The person is a peer in every clone, without being added.
+    pub fn peer(&self, id: &PeerId) -> Option<Peer> {
+        self.rows.get(&slot(id)).or_else(|| id.local.is_user().then(|| Peer::new(id.clone())))
+    }
+
+    /// Everyone who was added, in order of name. The person is among them only once they have had a turn.
+    pub fn peers(&self) -> Vec<Peer> {
+        let mut peers: Vec<Peer> = self.rows.scan(&Slot::new("now/peers", ""));
+        peers.sort_by(|a, b| a.id.cmp(&b.id));
+        peers
+    }
+
+    pub fn agents(&self) -> impl Iterator<Item = Peer> + use<> {
+        self.peers().into_iter().filter(|peer| !peer.id.local.is_user())
+    }
+
+    pub fn find_peer(&self, name: &PeerRef) -> Result<Peer, Refusal> {
+        self.resolve(name, |id| self.peer(id))?.ok_or_else(|| {
+            let known = self.agents().map(|peer| peer.id).chain([self.user()]).map(|id| self.short(&id)).collect();
+            Refusal::UnknownPeer { name: name.clone(), known }
+        })
+    }
+
+    pub(super) fn known_peer(&self, id: &PeerId) -> Result<Peer, Refusal> {
+        self.peer(id)
+            .map_or_else(|| self.find_peer(&PeerRef { local: id.local.clone(), clone: Some(id.clone.clone()) }), Ok)
+    }
+
+    pub(super) fn update_peer(&mut self, id: &PeerId, update: impl FnOnce(&mut Peer)) {
+        let mut peer = self.peer(id).unwrap_or_else(|| Peer::new(id.clone()));
+        update(&mut peer);
+        self.rows.put(slot(id), &peer);
+    }
+
+    /// The peer whose session, attached or not, has this id.
+    pub fn peer_in_session(&self, seen: &Sighting) -> Option<Peer> {
+        self.find_session(&seen.client, |session| session.ids.contains(&seen.id))
+    }
+
+    /// The attached peer whose client has this pid.
+    pub fn peer_in_process(&self, client: &str, pid: u32) -> Option<Peer> {
+        self.find_session(client, |session| {
+            session.presence == Presence::Attached && session.process.as_ref().is_some_and(|it| it.pid == pid)
+        })
+    }
+
+    fn find_session(&self, client: &str, test: impl Fn(&Session) -> bool) -> Option<Peer> {
+        self.agents()
+            .filter(|peer| self.is_own(&peer.id))
+            .find(|peer| peer.session.as_ref().is_some_and(|session| session.client == client && test(session)))
+    }
+
+    /// The peer that a session with a new id carries on from, after `/clear` or `/resume` in one terminal.
+    fn predecessor(&self, seen: &Sighting, process: Option<&ProcessId>, now: Timestamp) -> Option<Peer> {
+        self.find_session(&seen.client, |session| match session.presence {
+            _ if seen.pid.is_some() && process.is_some() => session.process.as_ref() == process,
+            Presence::Clearing(since) => is_still_clearing(since, now),
+            Presence::Attached | Presence::Ended => false,
+        })
+    }
+
+    /// Whether a new session may take this name. Work or mail that was left for a name still unused is meant for it.
+    fn is_free(&self, id: &PeerId, now: Timestamp) -> bool {
+        let Some(peer) = self.peer(id) else { return true };
+        let claims = self.claims_of(id);
+        match peer.session.map(|session| session.presence) {
+            _ if !peer.turns.is_empty() => false,
+            None => claims.iter().all(|claim| claim.state == TaskState::Proposed),
+            Some(Presence::Attached) => false,
+            Some(Presence::Clearing(since)) if is_still_clearing(since, now) => false,
+            Some(_) => claims.is_empty() && !self.has_waiting_messages(id),
+        }
+    }
+}
+
+fn is_still_clearing(since: Timestamp, now: Timestamp) -> bool {
+    now.duration_since(since).as_secs() < 10
+}
+
+impl Decision<'_> {
+    /// Adds a name to the roster. A peer's own first write does this too.
+    pub fn add_peer(&mut self, id: &PeerId) -> Result<(), Refusal> {
+        let is_news = |peer: Peer| *id == self.actor && peer.session.is_none() && !peer.self_named;
+        if self.peer(id).is_none_or(is_news) || id.local.is_reserved() {
+            self.emit(PeerFact::Added { peer: id.clone() })?;
+        }
+        Ok(())
+    }
+
+    pub fn remove_peer(&mut self, id: &PeerId) -> Result<(), Refusal> {
+        self.discard_waiting(id, "the peer was removed")?;
+        self.emit(PeerFact::Removed { peer: id.clone() })
+    }
+
+    /// Gives a session its peer, and acts as that peer from here on.
+    ///
+    /// `continues` says that the client replaced a conversation with this one, rather than starting afresh.
+    pub fn attach(&mut self, seen: &Sighting, process: Option<ProcessId>, continues: bool) -> Result<Peer, Refusal> {
+        let known = self.peer_in_session(seen);
+        let known = known.or_else(|| self.predecessor(seen, process.as_ref(), self.now).filter(|_| continues));
+        let mut ids = Vec::new();
+        if let Some(peer) = known {
+            self.actor = peer.id;
+            ids = peer.session.map(|session| session.ids).unwrap_or_default();
+        } else {
+            self.actor = self.lowest_free_name(&seen.client);
+            if self.peer(&self.actor).is_some_and(|peer| peer.session.is_some()) {
+                self.discard_waiting(&self.actor.clone(), "it was for an earlier session")?;
+            }
+        }
+        if !ids.contains(&seen.id) {
+            ids.push(seen.id.clone());
+            ids.drain(1..ids.len().saturating_sub(RECENT_SESSION_IDS).max(1));
+        }
+        let session = Session { client: seen.client.clone(), ids, process, presence: Presence::Attached };
+        if self.peer(&self.actor).is_none_or(|peer| peer.session.as_ref() != Some(&session)) {
+            self.emit(PeerFact::Attached { peer: self.actor.clone(), session })?;
+        }
+        self.known_peer(&self.actor)
+    }
+
+    fn lowest_free_name(&self, client: &str) -> PeerId {
+        let names = (1..u32::MAX).map(|n| if n == 1 { client.to_owned() } else { format!("{client}-{n}") });
+        let mut ids = names.filter_map(|name| name.parse().ok()).map(|name| self.own(name));
+        ids.find(|id| self.is_free(id, self.now)).expect("there are fewer peers than numbers")
+    }
+
+    pub fn detach(&mut self, id: &PeerId, presence: Presence) -> Result<(), Refusal> {
+        if self.peer(id).is_some_and(|peer| peer.attached_session().is_some()) {
+            self.emit(PeerFact::Detached { peer: id.clone(), presence })?;
+        }
+        Ok(())
+    }
+
+    /// Holds a peer's mail, or releases it.
+    pub fn set_paused(&mut self, name: &PeerRef, paused: bool) -> Result<PeerId, Refusal> {
+        let Peer { id: peer, paused: was_paused, .. } = self.find_peer(name)?;
+        match (was_paused, paused) {
+            (false, true) => self.emit(PeerFact::Paused { peer: peer.clone() })?,
+            (true, false) => self.emit(PeerFact::Resumed { peer: peer.clone() })?,
+            _ => {}
+        }
+        Ok(peer)
+    }
+}
+
+pub(super) fn apply(state: &mut State, stamp: &Stamp, fact: &PeerFact) -> Result<(), Refusal> {
+    match fact {
+        PeerFact::Added { peer } | PeerFact::Removed { peer } | PeerFact::Paused { peer }
+            if peer.local.is_reserved() =>
+        {
+            return Err(Refusal::ReservedName(peer.local.clone()));
+        }
+        PeerFact::Added { peer } => state.update_peer(peer, |it| it.self_named |= stamp.by == *peer),
+        PeerFact::Removed { peer } => {
+            let found = state.known_peer(peer)?;
+            let in_use = |because| Err(Refusal::PeerInUse { peer: state.short(peer), because });
+            if !state.claims_of(peer).is_empty() {
+                return in_use("has unfinished tasks");
+            } else if !found.turns.is_empty() {
+                return in_use("is in the middle of a turn");
+            }
+            state.rows.remove(slot(peer));
+        }
+        PeerFact::Attached { peer, session } => state.update_peer(peer, |it| it.session = Some(session.clone())),
+        PeerFact::Detached { peer, presence } => state.update_peer(peer, |it| {
+            if let Some(session) = &mut it.session {
+                session.presence = *presence;
+            }
+        }),
+        PeerFact::Paused { peer } => state.update_peer(peer, |it| it.paused = true),
+        PeerFact::Resumed { peer } => state.update_peer(peer, |it| it.paused = false),
+    }
+    Ok(())
+}

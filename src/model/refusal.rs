@@ -1,0 +1,60 @@
+//! Why a rule says no. A refusal changes nothing.
+
+use super::board::TaskState;
+use super::id::{DeliveryRef, MessageRef, PeerName, PeerRef, TaskRef, TurnRef};
+use super::mail::{DeliveryState, Limit};
+use super::text::list;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error("{what} is too long: the limit is {limit} {unit}")]
+    TooLong { what: &'static str, limit: usize, unit: &'static str },
+    #[error("{0} is empty")]
+    Empty(&'static str),
+    #[error("{name} could mean {}", ids.join(" or "))]
+    Ambiguous { name: String, ids: Vec<String> },
+    #[error("{0} already exists")]
+    Duplicate(String),
+
+    #[error("no peer is named {name}; the known peers are {}", list(known))]
+    UnknownPeer { name: PeerRef, known: Vec<PeerRef> },
+    #[error("{0} is a reserved name")]
+    ReservedName(PeerName),
+    #[error("{peer} cannot be removed while it {because}")]
+    PeerInUse { peer: PeerRef, because: &'static str },
+
+    #[error("there is no task {0}")]
+    UnknownTask(TaskRef),
+    #[error("task {task} is {} {holder}", if *started { "claimed by" } else { "assigned to" })]
+    Held { task: TaskRef, holder: PeerRef, started: bool },
+    #[error("task {0} has not been claimed")]
+    Unclaimed(TaskRef),
+    #[error("task {task} is waiting for task {}", list(on))]
+    Waiting { task: TaskRef, on: Vec<TaskRef> },
+    #[error("a task that waits for task {} cannot have an owner yet", list(.0))]
+    OwnerTooEarly(Vec<TaskRef>),
+    #[error("task {task} is {}, so it cannot be {action}", state.in_words())]
+    WrongState { task: TaskRef, state: TaskState, action: &'static str },
+    #[error("task {0} is your own work, so someone else must review it")]
+    OwnWork(TaskRef),
+    #[error("no task is ready to be claimed")]
+    NothingReady,
+
+    #[error("there is no turn {0}")]
+    UnknownTurn(TurnRef),
+    #[error("turn {0} has ended")]
+    TurnEnded(TurnRef),
+
+    #[error("there is no message {0}")]
+    UnknownMessage(MessageRef),
+    #[error("there is no delivery {0}")]
+    UnknownDelivery(DeliveryRef),
+    #[error("not sent: no other peer is attached")]
+    NobodyToTell,
+    #[error("not sent: message {0} is a notice from ahub, which takes no reply")]
+    ReplyToNotice(MessageRef),
+    #[error("not sent: {0}")]
+    Limited(Limit),
+    #[error("delivery {delivery} is now {state}, so it cannot be {action}")]
+    StaleDelivery { delivery: DeliveryRef, state: DeliveryState, action: &'static str },
+}

@@ -1,0 +1,148 @@
+//! Everything that the events add up to. Each concept adds its own queries to [`State`] in its own module.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use serde::{Deserialize, Serialize};
+
+use super::event::{Event, Fact, Stamp};
+use super::id::{CloneName, Id, Ref};
+use super::refusal::Refusal;
+use super::rows::{Rows, Slot};
+use super::{board, mail, peer, turns};
+
+/// Shards under this directory are what hooks read. They stay small however long the history is.
+pub const HOT_DIR: &str = "now";
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Counters {
+    /// The last sequence number seen from each clone.
+    pub cursor: BTreeMap<CloneName, u64>,
+    pub tasks: u32,
+    pub turns: u32,
+    pub messages: u32,
+    /// Set by an event of a kind that this version does not know. A checkpoint would leave its effect out.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub incomplete: bool,
+}
+
+/// An event that no longer applied when its turn came, such as the second of two claims.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Superseded {
+    pub event: String,
+    pub reason: String,
+}
+
+pub struct State {
+    home: CloneName,
+    pub rows: Rows,
+}
+
+fn counters_slot() -> Slot<Counters> {
+    Slot::new("now/counters", "")
+}
+
+/// The shard and key for numbered rows: `per_shard` neighbours together, 64 shards to a directory.
+pub(super) fn numbered<R>(dir: &str, per_shard: u32, number: u32, clone: &CloneName) -> Slot<R> {
+    Slot::new(numbered_shard(dir, per_shard, number), format!("{number:010}@{clone}"))
+}
+
+pub(super) fn numbered_shard(dir: &str, per_shard: u32, number: u32) -> String {
+    let shard = number / per_shard;
+    format!("{dir}/{:06}/{:02}", shard / 64, shard % 64)
+}
+
+/// The shard and key for rows found by free text: 1,024 shards, chosen by the text's hash.
+pub(super) fn hashed<R>(dir: &str, text: &str, key_suffix: &str) -> Slot<R> {
+    let hash = blake3::hash(text.as_bytes());
+    let [outer, inner, ..] = *hash.as_bytes();
+    Slot::new(format!("{dir}/{:02}/{:02}", outer % 32, inner % 32), format!("{} {key_suffix}", &hash.to_hex()[..24]))
+}
+
+impl State {
+    pub fn new(home: CloneName, rows: Rows) -> Self {
+        Self { home, rows }
+    }
+
+    /// The id that this clone gives to a name or number.
+    pub fn own<T>(&self, local: T) -> Id<T> {
+        Id { local, clone: self.home.clone() }
+    }
+
+    pub fn is_own<T>(&self, id: &Id<T>) -> bool {
+        id.clone == self.home
+    }
+
+    /// An id as this clone shows it: bare if it was issued here.
+    pub fn short<T: Clone>(&self, id: &Id<T>) -> Ref<T> {
+        Ref { local: id.local.clone(), clone: (!self.is_own(id)).then(|| id.clone.clone()) }
+    }
+
+    pub fn shorts<'a, T: Clone + 'a>(&self, ids: impl IntoIterator<Item = &'a Id<T>>) -> Vec<Ref<T>> {
+        ids.into_iter().map(|id| self.short(id)).collect()
+    }
+
+    /// A bare `12` is this clone's 12, else the only 12 known.
+    pub(super) fn resolve<T: Clone + Display, R>(
+        &self,
+        name: &Ref<T>,
+        find: impl Fn(&Id<T>) -> Option<R>,
+    ) -> Result<Option<R>, Refusal> {
+        let id_in = |clone: &CloneName| Id { local: name.local.clone(), clone: clone.clone() };
+        let direct = find(&id_in(name.clone.as_ref().unwrap_or(&self.home)));
+        if direct.is_some() || name.clone.is_some() {
+            return Ok(direct);
+        }
+        let ids = self.counters().cursor.into_keys().map(|clone| id_in(&clone));
+        let (ids, mut found): (Vec<_>, Vec<_>) = ids.filter_map(|id| Some((id.to_string(), find(&id)?))).unzip();
+        if found.len() > 1 { Err(Refusal::Ambiguous { name: name.to_string(), ids }) } else { Ok(found.pop()) }
+    }
+
+    pub fn counters(&self) -> Counters {
+        self.rows.get(&counters_slot()).unwrap_or_default()
+    }
+
+    pub(super) fn update_counters(&mut self, update: impl FnOnce(&mut Counters)) {
+        let mut counters = self.counters();
+        update(&mut counters);
+        self.rows.put(counters_slot(), &counters);
+    }
+
+    /// The sequence number of this clone's latest event.
+    pub fn sequence(&self) -> u64 {
+        self.counters().cursor.get(&self.home).copied().unwrap_or(0)
+    }
+
+    /// Takes in a stored event. This reads no clock and cannot fail.
+    pub fn replay(&mut self, event: &Event) {
+        if let Err(reason) = self.apply(&event.stamp, &event.fact) {
+            let row = Superseded { event: event.id.clone(), reason: reason.to_string() };
+            self.rows.put(hashed("superseded", &event.id, ""), &row);
+            self.advance(&event.stamp);
+        }
+    }
+
+    pub fn superseded(&self, event_id: &str) -> Option<Superseded> {
+        self.rows.get(&hashed("superseded", event_id, ""))
+    }
+
+    /// Every transition checks before it writes, so a refusal leaves the state as it was.
+    pub(super) fn apply(&mut self, stamp: &Stamp, fact: &Fact) -> Result<(), Refusal> {
+        match fact {
+            Fact::Peer(fact) => peer::apply(self, stamp, fact)?,
+            Fact::Task(fact) => board::apply(self, stamp, fact)?,
+            Fact::Turn(fact) => turns::apply(self, stamp, fact)?,
+            Fact::Message(fact) => mail::apply(self, stamp, fact)?,
+            Fact::Unknown => self.update_counters(|counters| counters.incomplete = true),
+        }
+        self.advance(stamp);
+        Ok(())
+    }
+
+    fn advance(&mut self, stamp: &Stamp) {
+        self.update_counters(|counters| {
+            counters.cursor.insert(stamp.by.clone.clone(), stamp.seq);
+        });
+    }
+}

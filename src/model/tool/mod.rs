@@ -1,0 +1,6 @@
+//! What an agent's tool call is about to do to the work tree, read from its input.
+
+pub mod edit;
+pub mod patch;
+pub mod shell;
+mod shell_syntax;

@@ -1,0 +1,129 @@
+//! Which of a file's uncommitted lines each touch is still responsible for.
+
+use std::collections::BTreeSet;
+
+use crate::model::lines::{self, Hunk, LineRanges};
+
+/// A place in the current text that differs from HEAD.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Mark {
+    Line(usize),
+    /// Lines were deleted above this one.
+    Gap(usize),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Marks(pub Vec<Mark>);
+
+impl Marks {
+    /// A deletion is shown as the line that follows it, or the last of the file's `total`.
+    pub fn lines(&self, total: usize) -> impl Iterator<Item = usize> {
+        self.0.iter().filter_map(move |&(Mark::Line(line) | Mark::Gap(line))| Some(line.min(total.checked_sub(1)?)))
+    }
+
+    pub fn ranges(&self, total: usize) -> LineRanges {
+        self.lines(total).collect()
+    }
+
+    /// The lines among these that `hunks`, a change to the current text, would replace or delete.
+    pub fn overwritten_by(&self, hunks: &[Hunk]) -> Self {
+        let is_gone = |mark: &Mark| matches!(mark, Mark::Line(line) if lines::follow(hunks, *line).is_none());
+        Self(self.0.iter().copied().filter(is_gone).collect())
+    }
+
+    /// Where these are once `hunks` have been applied, less those that the hunks replace.
+    pub fn after(&self, hunks: &[Hunk]) -> Self {
+        Self(self.0.iter().filter_map(|&mark| follow(hunks, mark)).collect())
+    }
+}
+
+/// Hands out the uncommitted places of a text, to touches that are offered newest first.
+pub struct Authorship<'a> {
+    current: Vec<&'a [u8]>,
+    unclaimed: BTreeSet<Mark>,
+    /// Lines that replaced others may equally be read as a deletion beside an addition.
+    possible_gaps: BTreeSet<Mark>,
+}
+
+impl<'a> Authorship<'a> {
+    pub fn new(committed: &[u8], current: &'a [u8]) -> Self {
+        let current = lines::split_bare(current);
+        let hunks = lines::hunks(&lines::split_bare(committed), &current);
+        let replacements = hunks.iter().filter(|hunk| !hunk.old.is_empty() && !hunk.new.is_empty());
+        let possible_gaps = replacements.flat_map(|hunk| (hunk.new.start..=hunk.new.end).map(Mark::Gap)).collect();
+        Self { unclaimed: marks(&hunks).collect(), possible_gaps, current }
+    }
+
+    pub fn total_lines(&self) -> usize {
+        self.current.len()
+    }
+
+    pub fn is_exhausted(&self) -> bool {
+        self.unclaimed.is_empty()
+    }
+
+    /// What is left of the change from `before` to `after`, less what newer touches have taken.
+    pub fn claim(&mut self, before: &[u8], after: &[u8]) -> Marks {
+        let after = lines::split_bare(after);
+        let made = Marks(marks(&lines::hunks(&lines::split_bare(before), &after)).collect());
+        let Marks(mut left) = made.after(&lines::hunks(&after, &self.current));
+        left.retain(|mark| self.unclaimed.remove(mark) || self.possible_gaps.remove(mark));
+        Marks(left)
+    }
+}
+
+fn marks(hunks: &[Hunk]) -> impl Iterator<Item = Mark> {
+    hunks.iter().flat_map(|hunk| {
+        hunk.new.clone().map(Mark::Line).chain(hunk.new.is_empty().then_some(Mark::Gap(hunk.new.start)))
+    })
+}
+
+fn follow(hunks: &[Hunk], mark: Mark) -> Option<Mark> {
+    match mark {
+        Mark::Line(line) => lines::follow(hunks, line).map(Mark::Line),
+        Mark::Gap(0) => Some(mark),
+        // A gap goes with the line above it, or failing that the one below.
+        Mark::Gap(line) => {
+            lines::follow(hunks, line - 1).map(|above| above + 1).or(lines::follow(hunks, line)).map(Mark::Gap)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn text(lines: &str) -> Vec<u8> {
+        lines.bytes().flat_map(|line| [line, b'\n']).collect()
+    }
+
+    #[test]
+    fn lines_are_given_as_the_file_stands_now() {
+        let current = text("NNaXcY");
+        let mut authorship = Authorship::new(&text("abcd"), &current);
+        assert_eq!(authorship.claim(&text("aXcZ"), &text("aXcY")), Marks(vec![Mark::Line(5)]));
+        assert_eq!(authorship.claim(&text("abcd"), &text("aXcZ")), Marks(vec![Mark::Line(3)]));
+        assert!(!authorship.is_exhausted());
+    }
+
+    #[test]
+    fn committed_and_reverted_lines_are_nobodys() {
+        let current = text("aXcd");
+        assert_eq!(Authorship::new(&text("aXcd"), &current).claim(&text("abcd"), &text("aXcY")), Marks::default());
+    }
+
+    #[test]
+    fn a_deletion_is_live_until_it_is_committed() {
+        let current = text("Nacd");
+        assert_eq!(
+            Authorship::new(&text("abcd"), &current).claim(&text("abcd"), &text("acd")),
+            Marks(vec![Mark::Gap(2)])
+        );
+        assert_eq!(Authorship::new(&text("acd"), &current).claim(&text("abcd"), &text("acd")), Marks::default());
+    }
+
+    #[test]
+    fn line_endings_make_no_difference() {
+        assert!(Authorship::new(b"a\nb\n", b"a\r\nb\r\n").is_exhausted());
+    }
+}

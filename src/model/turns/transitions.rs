@@ -1,0 +1,246 @@
+//! The ways in which the record of turns may change.
+
+use serde::{Deserialize, Serialize};
+
+use super::record::{Kept, kept_slot, touch_slot};
+use super::{Recorded, SnapshotState, Touch, TouchId, Turn, TurnState, Warned};
+use crate::model::board::{Task, add_once};
+use crate::model::content::{Content, Uncovered};
+use crate::model::event::Stamp;
+use crate::model::id::{PeerId, PeerRef, TaskId, TurnId};
+use crate::model::peer::OpenTurn;
+use crate::model::refusal::Refusal;
+use crate::model::state::State;
+use crate::model::text::{count, inert, list, some_of};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum TurnFact {
+    Started {
+        turn: OpenTurn,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        session: Option<String>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        undoes: Vec<TurnId>,
+    },
+    Touched {
+        turn: TurnId,
+        touches: Vec<Touch>,
+    },
+    /// A claim takes the turn's touches that have no task.
+    Adopted {
+        turn: TurnId,
+        task: TaskId,
+    },
+    /// The changes turned out to be someone else's, or were never made.
+    Withdrawn {
+        touches: Vec<TouchId>,
+    },
+    SnapshotFailed {
+        turn: TurnId,
+        reason: String,
+    },
+    Ended {
+        turn: TurnId,
+        state: TurnState,
+        snapshot: SnapshotState,
+    },
+    /// The turns' contents are gone.
+    Dropped {
+        turns: Vec<TurnId>,
+        snapshot: SnapshotState,
+    },
+    /// The person had these touches' contents removed.
+    Purged {
+        touches: Vec<TouchId>,
+    },
+    /// The turn changed files that hold other peers' work, and both sides were told.
+    Collided {
+        turn: TurnId,
+        with: Vec<Warned>,
+    },
+}
+
+impl TurnFact {
+    pub fn summary(&self, state: &State, actor: &PeerRef) -> String {
+        let named = |id: &TurnId| match state.turn(id) {
+            Some(turn) => format!("{}'s turn {}", state.short(&turn.peer), state.short(id)),
+            None => format!("turn {}", state.short(id)),
+        };
+        match self {
+            Self::Started { turn, undoes, .. } if undoes.is_empty() => format!("{} started", named(&turn.id)),
+            Self::Started { turn, undoes, .. } => {
+                format!("{} undoes turn {}", named(&turn.id), list(state.shorts(undoes)))
+            }
+            Self::Touched { turn, touches } => {
+                let mut paths: Vec<_> = touches.iter().map(|touch| inert(touch.change.path.as_str())).collect();
+                paths.dedup();
+                format!("{} changed {}", named(turn), some_of(&paths))
+            }
+            Self::Adopted { turn, task } => format!("{} is for task {}", named(turn), state.short(task)),
+            Self::Withdrawn { touches } => format!("{} withdrawn", count(touches.len(), "change")),
+            Self::SnapshotFailed { turn, .. } => format!("a snapshot of {} failed", named(turn)),
+            Self::Ended { turn, state, .. } => format!("{} ended: {state}", named(turn)),
+            Self::Dropped { turns, snapshot } => {
+                format!("snapshots {snapshot}: turn {}", some_of(&state.shorts(turns)))
+            }
+            Self::Purged { touches } => format!("{actor} purged the contents of {}", count(touches.len(), "change")),
+            Self::Collided { turn, with } => {
+                let show = |it: &Warned| format!("{} in {}", state.short(&it.other), inert(it.path.as_str()));
+                format!(
+                    "conflict: {} met the work of {}",
+                    named(turn),
+                    some_of(&with.iter().map(show).collect::<Vec<_>>())
+                )
+            }
+        }
+    }
+}
+
+pub(in crate::model) fn apply(state: &mut State, stamp: &Stamp, fact: &TurnFact) -> Result<(), Refusal> {
+    match fact {
+        TurnFact::Started { turn, session, undoes } => start(state, stamp, turn, session.clone(), undoes.clone())?,
+        TurnFact::Touched { turn, touches } => {
+            let mut turn = running(state, turn)?;
+            for touch in touches {
+                let (id, peer, worktree) =
+                    (TouchId(turn.id.clone(), turn.touches), turn.peer.clone(), turn.worktree.clone());
+                state.put_touch(&Recorded { id, peer, worktree, seq: stamp.seq, touch: touch.clone(), undone: false });
+                turn.touches += 1;
+                if let Some(task) = &touch.task {
+                    link(state, &mut turn, task);
+                }
+            }
+            state.put_turn(&turn);
+        }
+        TurnFact::Adopted { turn, task } => {
+            let mut turn = running(state, turn)?;
+            for mut orphan in state.touches(&turn.id).into_iter().filter(|it| it.touch.task.is_none()) {
+                orphan.touch.task = Some(task.clone());
+                state.put_touch(&orphan);
+                link(state, &mut turn, task);
+            }
+            turn.task = Some(task.clone());
+            state.put_turn(&turn);
+        }
+        TurnFact::Withdrawn { touches } => {
+            for touch in touches.iter().filter_map(|id| state.touch(id)).collect::<Vec<_>>() {
+                state.rows.remove(touch.path_slot());
+                state.rows.remove(touch_slot(touch.turn(), Some(touch.id.1)));
+            }
+        }
+        TurnFact::SnapshotFailed { turn, reason } => {
+            let turn = running(state, turn)?;
+            state.put_turn(&Turn { snapshot_error: Some(reason.clone()), ..turn });
+        }
+        TurnFact::Ended { turn, state: outcome, snapshot } => {
+            let turn = Turn { state: *outcome, snapshot: *snapshot, ended: Some(stamp.at), ..running(state, turn)? };
+            end(state, &turn);
+        }
+        TurnFact::Dropped { turns, snapshot } => {
+            for turn in turns.iter().filter_map(|id| state.turn(id)).collect::<Vec<_>>() {
+                state.touches(&turn.id).iter().for_each(|touch| state.rows.remove(touch.path_slot()));
+                state.rows.remove(kept_slot(Some(&turn.id)));
+                state.put_turn(&Turn { snapshot: *snapshot, ..turn });
+            }
+        }
+        TurnFact::Purged { touches } => {
+            for mut touch in touches.iter().filter_map(|id| state.touch(id)).collect::<Vec<_>>() {
+                for content in [&mut touch.touch.change.before, &mut touch.touch.change.after] {
+                    *content = content.blob().map_or(*content, |_| Content::NotCovered(Uncovered::Purged));
+                }
+                state.put_touch(&touch);
+            }
+        }
+        TurnFact::Collided { turn, with } => {
+            let peer = state.known_turn(turn)?.peer;
+            for warned in with {
+                state.rows.put(warned.slot(state, &peer), &());
+            }
+        }
+    }
+    Ok(())
+}
+
+fn running(state: &State, id: &TurnId) -> Result<Turn, Refusal> {
+    let turn = state.known_turn(id)?;
+    if turn.state == TurnState::Running { Ok(turn) } else { Err(Refusal::TurnEnded(state.short(id))) }
+}
+
+fn start(
+    state: &mut State,
+    stamp: &Stamp,
+    open: &OpenTurn,
+    session: Option<String>,
+    undoes: Vec<TurnId>,
+) -> Result<(), Refusal> {
+    let number = open.id.local.0;
+    if number <= state.counters().turns && state.turn(&open.id).is_some() {
+        return Err(Refusal::Duplicate(format!("turn {}", open.id)));
+    }
+    state.put_turn(&Turn {
+        id: open.id.clone(),
+        peer: stamp.by.clone(),
+        session,
+        worktree: open.worktree.clone(),
+        state: TurnState::Running,
+        snapshot: SnapshotState::Pending,
+        snapshot_error: None,
+        started: stamp.at,
+        ended: None,
+        task: sole_task(state, &stamp.by).filter(|_| undoes.is_empty()),
+        touched_for: Vec::new(),
+        undoes,
+        touches: 0,
+    });
+    state.update_peer(&stamp.by, |peer| peer.turns.push(open.clone()));
+    state.update_counters(|counters| counters.turns = counters.turns.max(number));
+    Ok(())
+}
+
+fn sole_task(state: &State, peer: &PeerId) -> Option<TaskId> {
+    let mut active = state.claims_of(peer).into_iter().filter(|claim| claim.state.is_active());
+    active.next().filter(|_| active.next().is_none()).map(|claim| claim.task)
+}
+
+fn end(state: &mut State, turn: &Turn) {
+    state.put_turn(turn);
+    state.update_peer(&turn.peer, |peer| {
+        peer.turns.retain(|open| open.id != turn.id);
+        if peer.turns.is_empty() {
+            peer.hop = None;
+        }
+    });
+    if turn.snapshot == SnapshotState::Stored {
+        state.rows.put(kept_slot(Some(&turn.id)), &Kept { turn: turn.id.clone(), tasks: turn.touched_for.clone() });
+    }
+    if !turn.undoes.is_empty() {
+        for reverted in state.touches(&turn.id).into_iter().flat_map(|undo| undo.touch.reverts) {
+            set_undone(state, &reverted, true);
+        }
+    }
+}
+
+/// Undoing an undo brings back what that had taken away.
+fn set_undone(state: &mut State, id: &TouchId, undone: bool) {
+    let mut pending = vec![(id.clone(), undone)];
+    while let Some((id, undone)) = pending.pop() {
+        let Some(touch) = state.touch(&id) else { continue };
+        let earlier = touch.touch.reverts.iter().filter(|other| **other < id);
+        pending.extend(earlier.map(|other| (other.clone(), !undone)));
+        state.put_touch(&Recorded { undone, ..touch });
+    }
+}
+
+fn link(state: &mut State, turn: &mut Turn, task: &TaskId) {
+    if turn.touched_for.contains(task) {
+        return;
+    }
+    turn.touched_for.push(task.clone());
+    if let Some(old) = state.task(task) {
+        let mut task: Task = old.clone();
+        task.turns.push(turn.id.clone());
+        add_once(&mut task.authors, &turn.peer);
+        state.put_task(Some(&old), &task);
+    }
+}
