@@ -3,6 +3,8 @@
 //! The modules are layers, and each imports only from those listed after it. `docs/architecture.md` explains them.
 //! The library exists for the binary, its tests and its benchmark; the public interface is the command line.
 
+pub mod store;
+
 pub mod sys;
 
 pub mod model;

@@ -5,15 +5,18 @@ use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use super::{IoContext, Result};
+use super::{IoContext, Result, if_exists};
 
 /// Files opened at once, well under the 256 descriptors that macOS allows by default.
 const BATCH: usize = 96;
 
 /// Makes these files and directories durable, for much less than one flush each.
+///
+/// One that is missing is skipped: git has packed it meanwhile, and flushes its packs itself.
 pub fn flush_all<P: AsRef<Path>>(paths: &[P]) -> Result<()> {
     for batch in paths.chunks(BATCH) {
-        let files = batch.iter().map(|path| File::open(path).at("open", path)).collect::<Result<Vec<_>>>()?;
+        let files = batch.iter().filter_map(|path| if_exists(File::open(path)).at("open", path).transpose());
+        let files = files.collect::<Result<Vec<_>>>()?;
         flush_batch(&files).at("flush", &batch[0])?;
     }
     Ok(())

@@ -66,9 +66,7 @@ pub fn write(git_dir: &Path, name: &str, id: &oid, scratch: &Path, flush: Flush)
     fs::rename(&lock, &target).at("replace", &target)?;
     fs::remove_file(scratch).at("remove", scratch)?;
     if flush == Flush::Yes {
-        // A directory that is gone again was emptied by `git pack-refs`, which has flushed the ref itself.
-        let dirs: Vec<_> = parents().into_iter().take(changed_dirs).filter(|dir| dir.is_dir()).collect();
-        durable::flush_all(&dirs)?;
+        durable::flush_all(&parents()[..changed_dirs])?;
     }
     Ok(())
 }

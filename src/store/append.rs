@@ -1,0 +1,186 @@
+//! Writing the log: take the lock, load, decide, make it durable, and only then answer.
+
+use std::collections::BTreeSet;
+use std::os::unix::process::CommandExt;
+use std::process::Stdio;
+use std::rc::Rc;
+
+use gix::ObjectId;
+use gix::objs::Kind;
+
+use super::checkpoint::{self, Checkpoint};
+use super::commit::Draft;
+use super::journal::{self, Record};
+use super::load::Tail;
+use super::objects::Objects;
+use super::{Error, LOG_REF, Log, Result};
+use crate::model::event::Event;
+use crate::model::rows::Changes;
+use crate::model::state::State;
+use crate::sys::lock::DirLock;
+use crate::sys::refs::{self, Flush};
+use crate::sys::{durable, git, loose};
+
+/// A checkpoint is written when the tail reaches either of these, since every command reads the whole tail.
+const MAX_TAIL_COMMITS: usize = 64;
+const MAX_TAIL_BYTES: usize = 96 * 1024;
+/// One of the 256 fan-out directories holding this many objects stands for about a thousand in all.
+const LOOSE_SAMPLE_LIMIT: usize = 4;
+
+impl Log {
+    /// Runs `decide` on the latest state while other writers wait, and stores the events that it returns.
+    ///
+    /// `decide` must have applied them to the state. They are durable when this returns.
+    pub fn write<T, E: From<Error>>(
+        &self,
+        decide: impl FnOnce(&mut State) -> Result<(T, Vec<Event>), E>,
+    ) -> Result<T, E> {
+        let _lock = DirLock::acquire(&self.dir).map_err(Error::from)?;
+        let home = self.clone_name()?.ok_or_else(|| Error::Damaged("it has not been created".into()))?;
+        let head = self.head()?;
+        let mut tail = self.tail(&head)?;
+        let mut state = tail.state(home)?;
+        let replayed = state.rows.take_recent();
+
+        let decided = decide(&mut state);
+        state.rows.check().map_err(Error::from)?;
+        let (answer, events) = decided?;
+        if !events.is_empty() {
+            let journal_len = self.catch_up(&tail, head.reference, &replayed)?;
+            self.append(&tail, journal_len, &mut state, &events)?;
+        }
+        Ok(answer)
+    }
+
+    /// Brings git up to date with the journal, so that the `git` binary sees every acknowledged write.
+    pub fn settle(&self) -> Result<()> {
+        let _lock = DirLock::acquire(&self.dir)?;
+        let head = self.head()?;
+        let tail = self.tail(&head)?;
+        self.restore_commits(&tail)?;
+        if head.reference != Some(tail.tip()) {
+            self.move_ref(tail.tip(), Flush::No)?;
+        }
+        Ok(())
+    }
+
+    /// Repairs whatever a kill, a power cut or another version left behind, and returns the journal's length.
+    fn catch_up(&self, tail: &Tail<'_>, reference: Option<ObjectId>, replayed: &Changes) -> Result<usize> {
+        let tip_file = std::fs::metadata(loose::path_of(&self.objects_dir(), &tail.tip()));
+        if reference != Some(tail.tip()) || !(tail.commits.is_empty() || tip_file.is_ok_and(|file| file.len() > 0)) {
+            self.restore_commits(tail)?;
+        }
+        if let Some((_, len)) = tail.journal {
+            return Ok(len);
+        }
+        // Which commit changed which row no longer matters, so the last one is given them all.
+        let nothing = Changes::new();
+        let rows_of = |id: &ObjectId| if *id == tail.tip() { replayed } else { &nothing };
+        let records: Vec<_> = tail.commits.iter().map(|(id, bytes)| Record::new(id, bytes, rows_of(id))).collect();
+        Ok(journal::start(&self.journal_file(), &tail.base, &tail.tree, tail.checkpoint.hot_shards()?, &records)?)
+    }
+
+    fn append(&self, tail: &Tail<'_>, journal_len: usize, state: &mut State, events: &[Event]) -> Result<()> {
+        let draft = Draft::of(events, state);
+        let changes = state.rows.take_recent();
+        let row_bytes: usize = changes.values().flat_map(|rows| rows.values().flatten()).map(String::len).sum();
+        let is_long = tail.commits.len() >= MAX_TAIL_COMMITS || journal_len + draft.len() + row_bytes > MAX_TAIL_BYTES;
+        if is_long && !state.counters().incomplete {
+            let shards = state.rows.changed_shards();
+            state.rows.check()?;
+            self.flush_commits(tail)?;
+            self.write_checkpoint(&tail.objects, Some((tail.tip(), tail.tree)), shards, &draft)?;
+            self.repack_if_due();
+            return Ok(());
+        }
+
+        let commit = draft.encode(&tail.tree, Some(tail.tip()), false);
+        let (objects_dir, staging_dir) = (self.objects_dir(), self.staging_dir());
+        let mut batch = loose::Batch::new(&objects_dir, &staging_dir, tail.objects.hash());
+        let id = batch.add(Kind::Commit, &commit)?;
+        batch.publish()?;
+        journal::append(&self.journal_file(), journal_len, &Record::new(&id, &commit, &changes).encode())?;
+        // The write is stored now, and the next one will move the ref if this cannot.
+        if let Err(err) = self.move_ref(id, Flush::No) {
+            tracing::warn!("{err}");
+        }
+        Ok(())
+    }
+
+    /// Everything is flushed in git itself, after which the journal starts afresh.
+    pub(super) fn write_checkpoint(
+        &self,
+        objects: &Rc<Objects>,
+        parent_and_tree: Option<(ObjectId, ObjectId)>,
+        shards: std::collections::BTreeMap<String, String>,
+        draft: &Draft,
+    ) -> Result<()> {
+        let (parent, old_tree) = parent_and_tree.unzip();
+        let (objects_dir, staging_dir) = (self.objects_dir(), self.staging_dir());
+        // Whatever is here was left by writers that were killed.
+        for leftover in std::fs::read_dir(&staging_dir).into_iter().flatten().flatten() {
+            let _ = std::fs::remove_file(leftover.path());
+        }
+        let mut batch = loose::Batch::new(&objects_dir, &staging_dir, objects.hash());
+        let tree = checkpoint::write(objects, old_tree, shards, &mut batch)?;
+        let id = batch.add(Kind::Commit, &draft.encode(&tree, parent, true))?;
+        batch.publish_flushed()?;
+        self.move_ref(id, Flush::Yes)?;
+        // The write is stored now. Without a journal that matches the ref, readers go to git.
+        let hot = Rc::new(Checkpoint::new(objects.clone(), tree, None)).hot_shards().map_err(Error::from);
+        if let Err(err) = hot.and_then(|hot| Ok(journal::start(&self.journal_file(), &id, &tree, hot, &[])?)) {
+            tracing::warn!("{err}");
+        }
+        Ok(())
+    }
+
+    fn move_ref(&self, id: ObjectId, flush: Flush) -> Result<()> {
+        Ok(refs::write(&self.dir, LOG_REF, &id, &self.dir.join("ref.new"), flush)?)
+    }
+
+    /// Writes again any commit of the tail that a power cut has emptied or lost.
+    fn restore_commits(&self, tail: &Tail<'_>) -> Result<()> {
+        let (objects_dir, staging_dir) = (self.objects_dir(), self.staging_dir());
+        let mut batch = loose::Batch::new(&objects_dir, &staging_dir, tail.objects.hash());
+        for (id, bytes) in &tail.commits {
+            if !tail.objects.read(id).is_ok_and(|stored| stored == **bytes) {
+                batch.add(Kind::Commit, bytes)?;
+            }
+        }
+        Ok(batch.publish()?)
+    }
+
+    fn flush_commits(&self, tail: &Tail<'_>) -> Result<()> {
+        self.restore_commits(tail)?;
+        let files = tail.commits.iter().map(|(id, _)| loose::path_of(&self.objects_dir(), id));
+        let paths: BTreeSet<_> =
+            files.flat_map(|file| file.ancestors().take(3).map(ToOwned::to_owned).collect::<Vec<_>>()).collect();
+        Ok(durable::flush_all(&Vec::from_iter(paths))?)
+    }
+
+    /// Runs beside later writers, who lose nothing to it. A geometric repack rewrites only the small, recent packs.
+    fn repack_if_due(&self) {
+        let sample = std::fs::read_dir(self.objects_dir().join("17")).map_or(0, Iterator::count);
+        if sample < LOOSE_SAMPLE_LIMIT {
+            return;
+        }
+        let mut repack = git::command(&self.dir);
+        repack.args([
+            "-c",
+            "pack.threads=1",
+            "repack",
+            "-d",
+            "-n",
+            "-q",
+            "--geometric=2",
+            "--depth=8",
+            "--no-write-bitmap-index",
+        ]);
+        repack.current_dir(&self.dir).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
+        match repack.spawn() {
+            // In a server the thread reaps the child. A command exits first, and init does.
+            Ok(mut child) => drop(std::thread::spawn(move || child.wait())),
+            Err(err) => tracing::warn!("could not repack the log: {err}"),
+        }
+    }
+}

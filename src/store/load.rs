@@ -1,0 +1,133 @@
+//! Reading the log. This takes no lock and writes nothing, so it works on a read-only `.git`.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use gix::ObjectId;
+
+use super::checkpoint::Checkpoint;
+use super::commit::Commit;
+use super::journal::{self, Journal};
+use super::objects::Objects;
+use super::{Error, LOG_REF, Log, Result};
+use crate::model::event::Event;
+use crate::model::id::CloneName;
+use crate::model::rows::{Changes, NoShards, Rows};
+use crate::model::state::State;
+use crate::sys::refs;
+
+/// The last sequence number that a reader has seen from each clone.
+pub type Cursor = BTreeMap<CloneName, u64>;
+
+/// The ref and the journal, as read at one moment.
+pub(super) struct Head {
+    pub reference: Option<ObjectId>,
+    journal: Vec<u8>,
+}
+
+/// The last checkpoint and the commits after it.
+pub(super) struct Tail<'a> {
+    pub objects: Rc<Objects>,
+    pub checkpoint: Rc<Checkpoint>,
+    pub base: ObjectId,
+    pub tree: ObjectId,
+    /// Oldest first.
+    pub commits: Vec<(ObjectId, Cow<'a, [u8]>)>,
+    /// The rows that they changed and the journal's length, if the journal can be used as it is.
+    pub journal: Option<(Changes, usize)>,
+}
+
+impl Tail<'_> {
+    pub fn tip(&self) -> ObjectId {
+        self.commits.last().map_or(self.base, |(id, _)| *id)
+    }
+
+    pub fn state(&mut self, home: CloneName) -> Result<State> {
+        if let Some((changes, _)) = &mut self.journal {
+            return Ok(State::new(home, Rows::new(self.checkpoint.clone(), std::mem::take(changes))));
+        }
+        let mut state = State::new(home, Rows::new(self.checkpoint.clone(), Changes::new()));
+        for (_, bytes) in &self.commits {
+            Commit::decode(bytes, self.objects.hash())?.events()?.iter().for_each(|event| state.replay(event));
+        }
+        state.rows.check()?;
+        Ok(state)
+    }
+}
+
+impl Log {
+    /// The state now. Shards load as they are used, so what is read from it counts once `rows.check()` has passed.
+    pub fn state(&self) -> Result<State> {
+        match self.clone_name()? {
+            Some(home) => self.tail(&self.head()?)?.state(home),
+            None => {
+                Ok(State::new("unborn".parse().expect("a valid name"), Rows::new(Rc::new(NoShards), Changes::new())))
+            }
+        }
+    }
+
+    /// The events that `cursor` has not seen, in the log's order.
+    pub fn events_after(&self, cursor: &Cursor) -> Result<Vec<Event>> {
+        let Some(home) = self.clone_name()? else { return Ok(Vec::new()) };
+        let head = self.head()?;
+        let mut tail = self.tail(&head)?;
+        let seen = |clone: &CloneName| cursor.get(clone).copied().unwrap_or(0);
+        let latest = tail.state(home)?.counters().cursor;
+        let missing: u64 = latest.iter().map(|(clone, seq)| seq.saturating_sub(seen(clone))).sum();
+
+        let (mut events, mut next) = (Vec::new(), Some(tail.tip()));
+        while let Some(id) = next.filter(|_| (events.len() as u64) < missing) {
+            let bytes =
+                tail.commits.pop().map_or_else(|| tail.objects.read(&id).map(Cow::Owned), |(_, bytes)| Ok(bytes))?;
+            let commit = Commit::decode(&bytes, tail.objects.hash())?;
+            events.extend(commit.events()?.into_iter().rev().filter(|it| it.stamp.seq > seen(&it.stamp.by.clone)));
+            next = commit.parent();
+        }
+        events.reverse();
+        Ok(events)
+    }
+
+    /// The ref is read first: a writer moves it last, so it is never ahead of the journal that is read after it.
+    pub(super) fn head(&self) -> Result<Head> {
+        Ok(Head { reference: refs::read(&self.dir, LOG_REF)?, journal: journal::read(&self.journal_file())? })
+    }
+
+    /// The journal counts if it leads on from the ref, or if the ref is lost. Otherwise git alone is believed.
+    pub(super) fn tail<'a>(&self, head: &'a Head) -> Result<Tail<'a>> {
+        let journal = Journal::parse(&head.journal).filter(|it| head.reference.is_none_or(|tip| it.holds(&tip)));
+        let Some(journal) = journal else {
+            return self
+                .tail_from_git(head.reference.ok_or_else(|| Error::Damaged(format!("{LOG_REF} is missing").into()))?);
+        };
+        let objects = Rc::new(Objects::new(self.objects_dir(), journal.base.kind()));
+        Ok(Tail {
+            commits: journal.records.iter().map(|record| (record.id(), record.commit.into())).collect(),
+            journal: journal.has_our_rules.then(|| (journal.changes(), journal.len)),
+            checkpoint: Rc::new(Checkpoint::new(objects.clone(), journal.tree, Some(journal.hot))),
+            base: journal.base,
+            tree: journal.tree,
+            objects,
+        })
+    }
+
+    fn tail_from_git(&self, tip: ObjectId) -> Result<Tail<'static>> {
+        let objects = Rc::new(Objects::new(self.objects_dir(), tip.kind()));
+        let tree = Commit::decode(&objects.read(&tip)?, tip.kind())?.tree();
+        let checkpoint = Rc::new(Checkpoint::new(objects.clone(), tree, None));
+        checkpoint.check_format()?;
+        let (mut commits, mut id) = (Vec::new(), tip);
+        loop {
+            let bytes = objects.read(&id)?;
+            let commit = Commit::decode(&bytes, tip.kind())?;
+            if commit.is_checkpoint() {
+                commits.reverse();
+                return Ok(Tail { objects, checkpoint, base: id, tree, commits, journal: None });
+            }
+            let parent = commit.parent().ok_or_else(|| Error::Damaged("it has no checkpoint".into()))?;
+            drop(commit);
+            commits.push((id, bytes.into()));
+            id = parent;
+        }
+    }
+}

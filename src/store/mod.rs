@@ -1,0 +1,83 @@
+//! The event log: a chain of commits at `refs/ahub/log`, in a git directory of its own.
+//!
+//! `docs/storage.md` describes the format, and why a write needs only one flush.
+
+mod append;
+mod checkpoint;
+mod commit;
+mod create;
+mod journal;
+mod load;
+mod objects;
+
+use std::path::{Path, PathBuf};
+
+pub use load::Cursor;
+
+use crate::model::id::CloneName;
+use crate::model::rows::LoadError;
+use crate::sys::{self, IoContext};
+
+pub const LOG_REF: &str = "refs/ahub/log";
+/// The version of the commits and checkpoints that this binary reads and writes.
+pub const FORMAT: u32 = 1;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    System(#[from] sys::Error),
+    #[error("the log is in format {0}, and this ahub reads format {FORMAT}")]
+    NewerFormat(u32),
+    #[error("the log is damaged: {0}")]
+    Damaged(#[from] LoadError),
+}
+
+#[derive(Clone, Debug)]
+pub struct Log {
+    dir: PathBuf,
+}
+
+impl Log {
+    pub fn new(dir: PathBuf) -> Self {
+        Self { dir }
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    pub fn exists(&self) -> bool {
+        self.clone_file().exists()
+    }
+
+    /// The file that changes with every write, for those who wait for one.
+    pub fn ref_file(&self) -> PathBuf {
+        self.dir.join(LOG_REF)
+    }
+
+    /// Written last when the log is created, so it also says that the log is whole.
+    fn clone_file(&self) -> PathBuf {
+        self.dir.join("clone")
+    }
+
+    fn clone_name(&self) -> Result<Option<CloneName>> {
+        let path = self.clone_file();
+        let text = sys::if_exists(std::fs::read_to_string(&path)).at("read", &path)?;
+        text.map(|text| text.trim().parse().map_err(|err| Error::Damaged(Box::new(err)))).transpose()
+    }
+
+    fn objects_dir(&self) -> PathBuf {
+        self.dir.join("objects")
+    }
+
+    fn journal_file(&self) -> PathBuf {
+        self.dir.join("journal")
+    }
+
+    /// Where a writer prepares files before moving them into place.
+    fn staging_dir(&self) -> PathBuf {
+        self.dir.join("staging")
+    }
+}

@@ -1,0 +1,45 @@
+//! Reading the private directory's objects.
+
+use std::cell::OnceCell;
+use std::path::PathBuf;
+
+use gix::objs::FindExt;
+use gix::oid;
+
+use crate::model::rows::LoadError;
+
+/// Opens the object database on first use, since most commands find all that they need in the journal.
+pub struct Objects {
+    dir: PathBuf,
+    hash: gix::hash::Kind,
+    database: OnceCell<gix::odb::Handle>,
+}
+
+impl Objects {
+    pub fn new(dir: PathBuf, hash: gix::hash::Kind) -> Self {
+        Self { dir, hash, database: OnceCell::new() }
+    }
+
+    pub fn hash(&self) -> gix::hash::Kind {
+        self.hash
+    }
+
+    pub fn database(&self) -> Result<&gix::odb::Handle, LoadError> {
+        if let Some(database) = self.database.get() {
+            return Ok(database);
+        }
+        let database = gix::odb::at(&self.dir, self.hash)?;
+        Ok(self.database.get_or_init(|| database))
+    }
+
+    pub fn read(&self, id: &oid) -> Result<Vec<u8>, LoadError> {
+        let mut data = Vec::new();
+        let len = self.database()?.find(id, &mut data)?.data.len();
+        data.truncate(len);
+        Ok(data)
+    }
+
+    pub fn tree(&self, id: &oid) -> Result<gix::objs::Tree, LoadError> {
+        Ok(self.database()?.find_tree(id, &mut Vec::new())?.into())
+    }
+}
