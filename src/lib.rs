@@ -4,6 +4,7 @@
 //! The library exists for the binary, its tests and its benchmark; the public interface is the command line.
 
 pub mod store;
+pub mod worktree;
 
 pub mod sys;
 

@@ -1,0 +1,190 @@
+//! Putting a finished turn into the repository, as a tree of `before`, `after` and `contents/<id>`.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime};
+
+use gix::ObjectId;
+use gix::bstr::{BString, ByteSlice};
+use gix::objs::Kind;
+
+use super::Locked;
+use super::cache::{Cache, Link};
+use super::record::{Item, Node, Record, encode_tree};
+use super::repository::{Repository, Tree, lost};
+use super::snapshot::Snapshot;
+use super::turn_refs::{TurnRefs, full_name};
+use crate::model::content::{Mode, Oid};
+use crate::sys::loose::{self, Batch};
+use crate::sys::{Error, Result, durable, if_exists};
+
+/// How many of the last turns are checked whenever a turn starts.
+const RECENT_TURNS: usize = 4;
+/// Objects are moved into place this many at a time, so that a seal that is cut short leaves its progress.
+const BATCH_OBJECTS: usize = 512;
+/// Git does not flush loose objects, so one that is younger than this may not be on the disk yet.
+const WRITE_BACK: Duration = Duration::from_mins(1);
+
+/// A part of a snapshot that none of the trees it is compared with has in the same place.
+pub enum Novel<'a> {
+    Blob(ObjectId),
+    /// Comes after everything in it.
+    Tree(&'a Record),
+}
+
+impl Locked<'_> {
+    /// Writes `refs/ahub/turns/<turn>`, durably, replacing any ref of that name.
+    ///
+    /// A blob that is lost is left out, as is a snapshot that is stale, incomplete or too large to store in time.
+    pub fn seal(&self, turn: &str, before: Option<&Snapshot>, after: Option<&Snapshot>, blobs: &[Oid]) -> Result<()> {
+        full_name(turn)?;
+        let refs = self.turn_refs()?;
+        let objects_dir = refs.repository.objects_dir();
+        let mut objects = Objects::new(&refs, &objects_dir);
+        let mut notes = refs.notes();
+        notes.recent.retain(|recent| recent != turn);
+
+        let mut contents = Tree::new();
+        for &blob in blobs {
+            if objects.ensure(blob.0, Kind::Blob, || self.blob(blob))? {
+                contents.insert(blob.to_string().into(), Item::blob(Mode::File, blob.0));
+            }
+        }
+        let mut root = BTreeMap::new();
+        if !contents.is_empty() {
+            root.insert("contents".into(), Item::tree(objects.tree(&contents)?));
+        }
+
+        let (bases, deadline) = (bases(&refs, notes.recent.first()), Instant::now() + self.patience);
+        for (name, snapshot) in [("before", before), ("after", after)] {
+            match snapshot.map(|snapshot| self.store(snapshot.root, &bases, &mut objects, deadline)) {
+                Some(Ok(tree)) => drop(root.insert(name.into(), Item::tree(tree))),
+                Some(Err(err @ Error::Io { .. })) => return Err(err),
+                Some(Err(err)) => {
+                    tracing::warn!("turn {turn} is kept without its `{name}` snapshot: {err}");
+                    self.distrust_cache();
+                }
+                None => {}
+            }
+        }
+        let root = objects.tree(&root)?;
+        objects.publish()?;
+        refs.write(turn, root)?;
+
+        notes.recent.insert(0, turn.to_owned());
+        notes.recent.truncate(RECENT_TURNS);
+        refs.set_notes(&notes);
+        Ok(())
+    }
+
+    fn store(&self, root: Link, bases: &[ObjectId], objects: &mut Objects, deadline: Instant) -> Result<ObjectId> {
+        let (cache, repository) = (Cache::open(&self.scratch_dir())?, self.repository()?);
+        let mut last_tree = repository.hash.empty_tree();
+        walk_novel(&cache, repository, root, bases, &mut |novel| {
+            if Instant::now() > deadline {
+                return Err(Error::failed("store a snapshot", "it has too many new files"));
+            }
+            match novel {
+                Novel::Blob(id) if objects.ensure(id, Kind::Blob, || self.blob(Oid(id)))? => {}
+                Novel::Blob(id) => return Err(lost(id)),
+                Novel::Tree(record) => last_tree = objects.encoded_tree(record.git_tree())?,
+            }
+            Ok(())
+        })?;
+        Ok(last_tree)
+    }
+}
+
+/// Trees that refs keep whole, so nothing that a snapshot shares with them needs a look: HEAD's and the last turn's.
+fn bases(refs: &TurnRefs, last_turn: Option<&String>) -> Vec<ObjectId> {
+    let last_root = last_turn.and_then(|turn| refs.read(turn).ok()??);
+    let last = last_root.and_then(|root| refs.repository.lookup(root, "after".into()).ok()??.as_tree());
+    refs.repository.head_tree().ok().into_iter().chain(last).collect()
+}
+
+/// Visits what the directory `link` has and the trees `bases` lack, and then the directory itself.
+pub fn walk_novel(
+    cache: &Cache,
+    repository: &Repository,
+    link: Link,
+    bases: &[ObjectId],
+    visit: &mut dyn FnMut(Novel) -> Result<()>,
+) -> Result<()> {
+    let record = cache.read(link)?;
+    let bases: Vec<_> = bases.iter().filter_map(|&base| repository.tree(base).ok()).collect();
+    for entry in &record.entries {
+        let theirs = || bases.iter().filter_map(|base| base.get(&entry.name));
+        match (entry.item().filter(|item| !theirs().any(|it| it.id == item.id)), entry.node) {
+            (Some(item), Node::File(_)) => visit(Novel::Blob(item.id))?,
+            (Some(item), Node::Dir(dir)) if item.as_tree().is_some() => {
+                let bases: Vec<_> = theirs().filter_map(|item| item.as_tree()).collect();
+                walk_novel(cache, repository, dir.link, &bases, visit)?;
+            }
+            // What is left is another repository's commit, or came from the index and is git's to keep.
+            _ => {}
+        }
+    }
+    visit(Novel::Tree(&record))
+}
+
+/// Writes those objects that the repository lacks or has only in a damaged copy.
+pub struct Objects<'a> {
+    refs: &'a TurnRefs<'a>,
+    dir: &'a Path,
+    batch: Batch<'a>,
+    batch_len: usize,
+    ensured: HashSet<ObjectId>,
+    unflushed: Vec<PathBuf>,
+}
+
+impl<'a> Objects<'a> {
+    pub fn new(refs: &'a TurnRefs, objects_dir: &'a Path) -> Self {
+        let batch = Batch::new(objects_dir, &refs.staging_dir, refs.repository.hash);
+        Self { refs, dir: objects_dir, batch, batch_len: 0, ensured: HashSet::new(), unflushed: Vec::new() }
+    }
+
+    pub fn tree(&mut self, tree: &BTreeMap<BString, Item>) -> Result<ObjectId> {
+        self.encoded_tree(encode_tree(tree.iter().map(|(name, &item)| (name.as_bstr(), item))))
+    }
+
+    /// Makes everything so far durable.
+    pub fn publish(&mut self) -> Result<()> {
+        let next = Batch::new(self.dir, &self.refs.staging_dir, self.refs.repository.hash);
+        self.batch_len = 0;
+        std::mem::replace(&mut self.batch, next).publish_flushed()?;
+        // One that is gone has been packed, and git flushes packs.
+        durable::flush_all(&self.unflushed.drain(..).filter(|path| path.exists()).collect::<Vec<_>>())
+    }
+
+    fn encoded_tree(&mut self, data: Vec<u8>) -> Result<ObjectId> {
+        let id = self.refs.repository.id_of(Kind::Tree, &data)?;
+        self.ensure(id, Kind::Tree, || Ok(Some(data))).map(|_| id)
+    }
+
+    /// Says whether the object is now held, which it is not if it was needed and `data` has none.
+    fn ensure(&mut self, id: ObjectId, kind: Kind, data: impl FnOnce() -> Result<Option<Vec<u8>>>) -> Result<bool> {
+        if !(self.ensured.contains(&id) || (self.refs.repository.is_sound(id, kind)? && self.freshen(id))) {
+            let Some(data) = data()? else { return Ok(false) };
+            self.batch.add(kind, &data)?;
+            self.batch_len += 1;
+            if self.batch_len == BATCH_OBJECTS {
+                self.publish()?;
+            }
+        }
+        self.ensured.insert(id);
+        Ok(true)
+    }
+
+    /// `git gc` spares an unreachable loose object only while it is young. Says whether the object is safe from it.
+    fn freshen(&mut self, id: ObjectId) -> bool {
+        let path = loose::path_of(self.dir, &id);
+        let Ok(loose) = if_exists(File::open(&path)) else { return false };
+        let Some(file) = loose else { return true };
+        let age = file.metadata().and_then(|file| file.modified()).ok().and_then(|time| time.elapsed().ok());
+        if age.is_none_or(|age| age < WRITE_BACK) {
+            self.unflushed.push(path);
+        }
+        file.set_modified(SystemTime::now()).is_ok()
+    }
+}
