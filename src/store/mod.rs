@@ -9,10 +9,12 @@ mod create;
 mod journal;
 mod load;
 mod objects;
+mod watch;
 
 use std::path::{Path, PathBuf};
 
 pub use load::Cursor;
+pub use watch::Subscription;
 
 use crate::model::id::CloneName;
 use crate::model::rows::LoadError;
@@ -50,11 +52,6 @@ impl Log {
 
     pub fn exists(&self) -> bool {
         self.clone_file().exists()
-    }
-
-    /// The file that changes with every write, for those who wait for one.
-    pub fn ref_file(&self) -> PathBuf {
-        self.dir.join(LOG_REF)
     }
 
     /// Written last when the log is created, so it also says that the log is whole.

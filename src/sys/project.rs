@@ -64,6 +64,18 @@ impl Project {
         names.iter().filter_map(|name| self.sibling(name)).filter(|project| project.top.is_some()).collect()
     }
 
+    /// The work tree of this clone that holds an absolute `path`. It may lie inside this one, or elsewhere.
+    pub fn holder_of(&self, path: &Path) -> Option<Self> {
+        let path = resolve(path);
+        let top = path.ancestors().skip(1).find(|dir| self.top.as_deref() == Some(dir) || dir.join(".git").exists())?;
+        if self.top.as_deref() == Some(top) {
+            return Some(self.clone());
+        }
+        // A path in a nested repository still lies in this work tree, though it is not covered.
+        let other = Self::discover(top).filter(|other| other.common_dir == self.common_dir);
+        other.or_else(|| self.relative(&path).map(|_| self.clone()))
+    }
+
     /// The work tree whose settings apply: the main one, or this one if the repository is bare.
     pub fn main_top(&self) -> Option<&Path> {
         let is_linked = self.git_dir != self.common_dir;

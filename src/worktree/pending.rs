@@ -79,6 +79,11 @@ impl Pending {
 }
 
 impl Worktree {
+    /// The id that a blob with these bytes has.
+    pub fn hash(&self, bytes: &[u8]) -> Result<Oid> {
+        Ok(Oid(self.repository()?.id_of(Kind::Blob, bytes)?))
+    }
+
     /// From any work tree's pending store or the repository. `None` if the blob is lost or damaged.
     pub fn blob(&self, Oid(id): Oid) -> Result<Option<Vec<u8>>> {
         if id.is_empty_blob() {
@@ -96,9 +101,9 @@ impl Worktree {
 impl Locked<'_> {
     /// Puts `bytes` in the pending store, unflushed.
     pub fn keep(&self, bytes: &[u8]) -> Result<Oid> {
-        let id = self.repository()?.id_of(Kind::Blob, bytes)?;
-        self.pending().write(id, bytes)?;
-        Ok(Oid(id))
+        let id = self.hash(bytes)?;
+        self.pending().write(id.0, bytes)?;
+        Ok(id)
     }
 
     /// Makes blobs durable, and safe from `git gc` until they are sealed. Call it before the log names them.

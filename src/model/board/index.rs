@@ -68,7 +68,7 @@ impl State {
         self.resolve(name, |id| self.task(id))?.ok_or_else(|| Refusal::UnknownTask(name.clone()))
     }
 
-    pub(in crate::model) fn known_task(&self, id: &TaskId) -> Result<Task, Refusal> {
+    pub fn known_task(&self, id: &TaskId) -> Result<Task, Refusal> {
         self.task(id).ok_or_else(|| Refusal::UnknownTask(self.short(id)))
     }
 

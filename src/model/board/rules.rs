@@ -94,7 +94,7 @@ impl Decision<'_> {
     }
 
     /// Claims what was sent back or assigned to the caller, else the most pressing task that nobody has.
-    pub fn next(&mut self, place: &Place) -> Result<TaskId, Refusal> {
+    pub fn claim_next(&mut self, place: &Place) -> Result<TaskId, Refusal> {
         let mine = self.claims_of(&self.actor);
         let in_state = |state| mine.iter().filter(move |it| it.state == state).filter_map(|it| self.task(&it.task));
         let task = (in_state(TaskState::ChangesRequested).next())

@@ -150,6 +150,11 @@ impl Decision<'_> {
         Ok(())
     }
 
+    /// For the person, who has no turns and is not expected to answer at once.
+    pub fn complete_read(&mut self, ids: &[DeliveryId]) -> Result<(), Refusal> {
+        ids.iter().try_for_each(|id| self.move_delivery(id, Step::to(DeliveryState::Completed)))
+    }
+
     pub fn discard_waiting(&mut self, peer: &PeerId, reason: &str) -> Result<(), Refusal> {
         for delivery in self.mailbox_in(peer, DeliveryState::Queued) {
             self.move_delivery(&delivery.id, Step::because(DeliveryState::Discarded, reason))?;

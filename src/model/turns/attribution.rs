@@ -34,6 +34,11 @@ pub struct Names {
 }
 
 impl Names {
+    /// Those that are plain paths.
+    pub fn paths(&self) -> impl Iterator<Item = &RepoPath> {
+        self.files.iter().chain(&self.trees).filter_map(Pattern::as_path)
+    }
+
     pub fn include(&self, path: &RepoPath) -> bool {
         self.files.iter().any(|it| it.matches(path)) || self.trees.iter().any(|it| it.covers(path))
     }

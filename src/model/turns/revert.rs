@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::model::content::Mode;
-use crate::model::lines::{self, Hunk, LineRanges};
+use crate::model::lines::{self, Hunk};
 
 /// A file's bytes and mode, or `None` if there is no file.
 pub type Version = Option<(Vec<u8>, Mode)>;
@@ -11,12 +11,6 @@ pub type Version = Option<(Vec<u8>, Mode)>;
 /// Later work is in the way. The lines are those of the current text, where lines mean anything.
 #[derive(Debug, Default, PartialEq)]
 pub struct Clash(pub Vec<usize>);
-
-impl Clash {
-    pub fn ranges(&self) -> LineRanges {
-        self.0.iter().copied().collect()
-    }
-}
 
 /// `current` without the change from `before` to `after`: a three-way merge with `after` as the base.
 pub fn revert(before: &Version, after: &Version, current: &Version) -> Result<Version, Clash> {

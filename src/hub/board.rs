@@ -1,0 +1,310 @@
+//! Operations on tasks.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{Hub, Result};
+use crate::model::board::{Class, Draft, Place, Plan, Proposal, Review, Task, TaskState};
+use crate::model::decision::Decision;
+use crate::model::id::{PeerRef, TaskId, TaskRef, TurnRef};
+use crate::model::path::WorktreeName;
+use crate::model::pattern::Pattern;
+use crate::model::refusal::Refusal;
+use crate::model::state::State;
+
+/// How many tasks a person or a model is shown at once.
+pub const PAGE: usize = 40;
+
+#[derive(Debug, Default)]
+pub struct List {
+    pub state: Option<TaskState>,
+    /// Only what the caller could start now, most pressing first.
+    pub ready: bool,
+    /// Finished tasks too.
+    pub all: bool,
+    pub offset: usize,
+    pub limit: Option<usize>,
+}
+
+#[derive(Debug)]
+pub struct Show(pub TaskRef);
+
+#[derive(Debug, Default)]
+pub struct Propose {
+    pub title: String,
+    pub class: Class,
+    pub detail: String,
+    pub owner: Option<PeerRef>,
+    pub paths: Vec<PathBuf>,
+    pub plan: TypedPlan,
+    pub after: Vec<TaskRef>,
+    pub urgent: bool,
+    pub key: Option<String>,
+}
+
+/// A plan with its paths as the caller typed them.
+#[derive(Debug, Default)]
+pub struct TypedPlan {
+    pub paths: Vec<PathBuf>,
+    pub symbols: Vec<String>,
+    pub signatures: Vec<String>,
+}
+
+#[derive(Debug)]
+pub struct Accept {
+    pub task: TaskRef,
+    pub plan: TypedPlan,
+}
+
+#[derive(Debug)]
+pub struct Next;
+
+#[derive(Debug)]
+pub struct Decline {
+    pub task: TaskRef,
+    pub reason: String,
+}
+
+#[derive(Debug)]
+pub struct Done {
+    pub task: TaskRef,
+    pub summary: String,
+    pub paths: Vec<PathBuf>,
+}
+
+#[derive(Debug)]
+pub struct Judge {
+    pub task: TaskRef,
+    pub review: Review,
+}
+
+#[derive(Debug)]
+pub struct Assign {
+    pub task: TaskRef,
+    pub owner: PeerRef,
+}
+
+#[derive(Debug)]
+pub struct Unassign(pub TaskRef);
+
+#[derive(Debug)]
+pub struct Cancel {
+    pub task: TaskRef,
+    pub reason: String,
+}
+
+#[derive(Debug, Serialize)]
+pub struct BoardView {
+    pub tasks: Vec<TaskLine>,
+    /// Where the next page starts, if the limit cut the list.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_offset: Option<usize>,
+}
+
+/// A task as lists show it.
+#[derive(Debug, Serialize)]
+pub struct TaskLine {
+    pub id: TaskRef,
+    pub title: String,
+    pub state: TaskState,
+    pub class: Class,
+    pub owner: Option<PeerRef>,
+    pub reviewer: Option<PeerRef>,
+    pub paths: Vec<Pattern>,
+    pub after: Vec<TaskRef>,
+    pub waiting_for: Vec<TaskRef>,
+    pub generation: u32,
+    pub urgent: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct TaskView {
+    #[serde(flatten)]
+    pub line: TaskLine,
+    pub detail: String,
+    pub proposer: PeerRef,
+    pub created: Timestamp,
+    pub updated: Timestamp,
+    pub branch: Option<String>,
+    /// `None` until it is claimed, and once its work tree is removed.
+    pub worktree: Option<String>,
+    pub plan: Plan,
+    pub turns: Vec<TurnRef>,
+    pub summary: Option<String>,
+    pub review: Option<Review>,
+    pub cancel_reason: Option<String>,
+    /// Other owners' open tasks that claim some of the same paths or symbols.
+    pub overlaps: Vec<OverlapView>,
+    /// The tasks that this approval released.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unblocked: Vec<TaskRef>,
+    /// The tasks that this cancellation leaves waiting.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stranded: Vec<TaskRef>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct OverlapView {
+    pub task: TaskRef,
+    pub owner: PeerRef,
+    pub paths: Vec<Pattern>,
+    pub symbols: Vec<String>,
+}
+
+impl TaskLine {
+    fn of(state: &State, task: &Task) -> Self {
+        Self {
+            id: state.short(&task.id),
+            title: task.draft.title.clone(),
+            state: task.state,
+            class: task.draft.class,
+            owner: task.owner.as_ref().map(|id| state.short(id)),
+            reviewer: task.reviewer.as_ref().map(|id| state.short(id)),
+            paths: task.paths(),
+            after: state.shorts(&task.draft.after),
+            waiting_for: state.shorts(&task.waiting_for),
+            generation: task.generation,
+            urgent: task.draft.urgent,
+        }
+    }
+}
+
+impl Hub {
+    pub(super) fn list_tasks(&self, list: &List) -> Result<BoardView> {
+        self.read(|state| {
+            let me = self.caller.peer_id(state);
+            let is_person = me.as_ref().is_some_and(|me| me.local.is_user());
+            let tasks: Box<dyn Iterator<Item = Task>> = if list.ready {
+                Box::new(state.ready_tasks().filter(|task| is_person || task.owner.is_none() || task.owner == me))
+            } else if list.state.map_or(list.all, |state| !state.is_open()) {
+                Box::new(state.tasks())
+            } else {
+                Box::new(state.open_tasks())
+            };
+            let mut tasks = tasks.filter(|task| list.state.is_none_or(|state| task.state == state)).skip(list.offset);
+            let limit = list.limit.unwrap_or(usize::MAX);
+            let page = tasks.by_ref().take(limit).map(|task| TaskLine::of(state, &task)).collect();
+            Ok(BoardView { tasks: page, next_offset: tasks.next().map(|_| list.offset + limit) })
+        })
+    }
+
+    pub(super) fn show_task(&self, Show(name): &Show) -> Result<TaskView> {
+        self.read(|state| Ok(self.task_view(state, state.find_task(name)?)))
+    }
+
+    pub(super) fn propose(&self, request: &Propose) -> Result<TaskView> {
+        let draft = Draft {
+            title: request.title.clone(),
+            class: request.class,
+            detail: request.detail.clone(),
+            paths: self.patterns(&request.paths, Self::target)?,
+            after: Vec::new(),
+            urgent: request.urgent,
+        };
+        let (after, owner, key) = (request.after.clone(), request.owner.clone(), request.key.clone());
+        let proposal = Proposal { draft, after, owner, plan: self.plan(&request.plan)?, key };
+        self.claim_task(|decision, place| decision.propose(proposal, place))
+    }
+
+    pub(super) fn accept(&self, Accept { task, plan }: &Accept) -> Result<TaskView> {
+        let plan = self.plan(plan)?;
+        self.claim_task(|decision, place| decision.accept(task, plan, place))
+    }
+
+    #[expect(clippy::redundant_closure_for_method_calls, reason = "the method's path fixes a lifetime")]
+    pub(super) fn next(&self, _: &Next) -> Result<TaskView> {
+        self.claim_task(|decision, place| decision.claim_next(place))
+    }
+
+    pub(super) fn assign(&self, Assign { task, owner }: &Assign) -> Result<TaskView> {
+        self.claim_task(|decision, place| decision.assign(task, owner, place))
+    }
+
+    pub(super) fn unassign(&self, Unassign(task): &Unassign) -> Result<TaskView> {
+        self.change_task(|decision| Ok(decision.unassign(task)?))
+    }
+
+    pub(super) fn decline(&self, Decline { task, reason }: &Decline) -> Result<TaskView> {
+        self.change_task(|decision| Ok(decision.decline(task, reason)?))
+    }
+
+    pub(super) fn finish(&self, Done { task, summary, paths }: &Done) -> Result<TaskView> {
+        let paths = self.patterns(paths, Self::target)?;
+        self.change_task(|decision| Ok(decision.finish(task, summary, paths)?))
+    }
+
+    pub(super) fn review(&self, Judge { task, review }: &Judge) -> Result<TaskView> {
+        self.write(|decision| {
+            let (id, released) = decision.review(task, review)?;
+            Ok(TaskView {
+                unblocked: decision.shorts(&released),
+                ..self.task_view(decision, decision.known_task(&id)?)
+            })
+        })
+    }
+
+    pub(super) fn cancel(&self, Cancel { task, reason }: &Cancel) -> Result<TaskView> {
+        self.write(|decision| {
+            let (id, stranded) = decision.cancel(task, reason)?;
+            Ok(TaskView { stranded: decision.shorts(&stranded), ..self.task_view(decision, decision.known_task(&id)?) })
+        })
+    }
+
+    fn change_task(&self, decide: impl FnOnce(&mut Decision<'_>) -> Result<TaskId>) -> Result<TaskView> {
+        self.write(|decision| {
+            let id = decide(decision)?;
+            Ok(self.task_view(decision, decision.known_task(&id)?))
+        })
+    }
+
+    /// For changes that may make the caller the owner, and so record where the caller works.
+    fn claim_task(
+        &self,
+        decide: impl FnOnce(&mut Decision<'_>, &Place) -> Result<TaskId, Refusal>,
+    ) -> Result<TaskView> {
+        self.change_task(|decision| {
+            // An MCP server stays where it was started, while its session may have moved to another work tree.
+            let turn = decision.peer(&decision.actor).and_then(|peer| peer.client_turns().last().cloned());
+            let tree = turn.and_then(|turn| self.worktree_named(&turn.worktree)).unwrap_or_else(|| self.worktree());
+            let place = Place { worktree: tree.project().worktree_name(), branch: tree.branch()? };
+            Ok(decide(decision, &place)?)
+        })
+    }
+
+    fn plan(&self, typed: &TypedPlan) -> Result<Plan> {
+        let paths = self.patterns(&typed.paths, Self::target)?;
+        Ok(Plan { paths, symbols: typed.symbols.clone(), signatures: typed.signatures.clone() })
+    }
+
+    pub(super) fn worktree_path(&self, name: &WorktreeName) -> Option<String> {
+        Some(self.project.sibling(name)?.top?.to_string_lossy().into())
+    }
+
+    fn task_view(&self, state: &State, task: Task) -> TaskView {
+        let overlaps = state.overlaps(&task).into_iter().map(|it| OverlapView {
+            task: state.short(&it.task),
+            owner: state.short(&it.owner),
+            paths: it.paths,
+            symbols: it.symbols,
+        });
+        TaskView {
+            line: TaskLine::of(state, &task),
+            overlaps: overlaps.collect(),
+            detail: task.draft.detail,
+            proposer: state.short(&task.proposer),
+            created: task.created,
+            updated: task.updated,
+            worktree: task.place.as_ref().and_then(|place| self.worktree_path(&place.worktree)),
+            branch: task.place.and_then(|place| place.branch),
+            plan: task.plan,
+            turns: state.shorts(&task.turns),
+            summary: task.summary,
+            review: task.review,
+            cancel_reason: task.cancel_reason,
+            unblocked: Vec::new(),
+            stranded: Vec::new(),
+        }
+    }
+}

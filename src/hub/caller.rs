@@ -1,0 +1,120 @@
+//! Who is calling, and what they may do.
+
+use super::{Error, Hub, Result};
+use crate::model::decision::Decision;
+use crate::model::id::{PeerId, PeerName};
+use crate::model::peer::{Peer, Sighting};
+use crate::model::process::ProcessId;
+use crate::model::state::State;
+use crate::sys::process;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Caller {
+    Person,
+    /// Named with `--as` or `AHUB_PEER`.
+    Named(PeerName),
+    /// An agent client's hook, tool or shell. `claims` is what it passed to `--as`, which must be its own name.
+    Session {
+        seen: Sighting,
+        claims: Option<PeerName>,
+    },
+}
+
+/// Who may call an operation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    AnyPeer,
+    Person,
+}
+
+impl Caller {
+    pub fn named(name: PeerName) -> Self {
+        if name.is_user() { Self::Person } else { Self::Named(name) }
+    }
+
+    pub fn session(seen: Sighting) -> Self {
+        Self::Session { seen, claims: None }
+    }
+
+    /// `None` for a session that has not been registered.
+    pub(super) fn peer_id(&self, state: &State) -> Option<PeerId> {
+        match self {
+            Self::Person => Some(state.user()),
+            Self::Named(name) => Some(state.own(name.clone())),
+            Self::Session { seen, .. } => {
+                attached_peer(state, seen).or_else(|| state.peer_in_session(seen)).map(|it| it.id)
+            }
+        }
+    }
+
+    /// Makes the caller the one who acts in `decision`.
+    pub(super) fn enter(&self, decision: &mut Decision<'_>) -> Result<()> {
+        match self {
+            Self::Person => decision.actor = decision.user(),
+            Self::Named(name) => {
+                decision.actor = decision.own(name.clone());
+                decision.add_peer(&decision.actor.clone())?;
+            }
+            Self::Session { seen, .. } => match attached_peer(decision, seen) {
+                Some(peer) => decision.actor = peer.id,
+                None => drop(decision.attach(seen, client_process(seen), false)?),
+            },
+        }
+        Ok(())
+    }
+}
+
+/// By id, else by process: an MCP server keeps the id that its client had when it was started.
+pub(super) fn attached_peer(state: &State, seen: &Sighting) -> Option<Peer> {
+    let by_id = state.peer_in_session(seen).filter(Peer::is_attached);
+    by_id.or_else(|| state.peer_in_process(&seen.client, seen.pid?))
+}
+
+/// The process whose end would be the end of the session.
+pub(super) fn client_process(seen: &Sighting) -> Option<ProcessId> {
+    let found = match seen.pid {
+        Some(pid) => process::find(pid),
+        None => process::ancestors().find(|process| process.name == seen.client),
+    };
+    found.map(|process| process.id)
+}
+
+impl Hub {
+    pub fn caller(&self) -> &Caller {
+        &self.caller
+    }
+
+    /// Refuses a caller who may not run `command`, or who claims to be another peer.
+    pub fn authorize(&self, command: &'static str, access: Access) -> Result<()> {
+        if let Caller::Session { claims: Some(claimed), .. } = &self.caller {
+            let own = self.read(|state| Ok(self.caller.peer_id(state).map(|id| id.local)))?;
+            if own.as_ref() != Some(claimed) {
+                return Err(Error::Impersonation { own, claimed: claimed.clone() });
+            }
+        }
+        if access == Access::Person && self.caller != Caller::Person { Err(Error::PersonOnly(command)) } else { Ok(()) }
+    }
+
+    /// Whether the caller is on the roster.
+    pub fn knows_caller(&self) -> Result<bool> {
+        self.read(|state| Ok(self.caller.peer_id(state).is_some_and(|id| state.peer(&id).is_some())))
+    }
+
+    /// The same hub, for another caller.
+    pub fn for_caller(self, caller: Caller) -> Self {
+        Self { caller, ..self }
+    }
+
+    /// The attached session whose client is the nearest ancestor of this process, for a caller with no session id.
+    pub fn session_by_ancestry(&self) -> Result<Option<Sighting>> {
+        self.read(|state| {
+            let sessions: Vec<_> = state.agents().filter_map(|peer| peer.attached_session().cloned()).collect();
+            let found = process::ancestors().find_map(|ancestor| {
+                let mut matching = sessions.iter().filter(|it| it.process.as_ref() == Some(&ancestor.id));
+                // Several sessions in one process cannot be told apart.
+                matching.next().filter(|_| matching.next().is_none())
+            });
+            Ok(found.and_then(|it| Some(Sighting { client: it.client.clone(), id: it.ids.last()?.clone(), pid: None })))
+        })
+    }
+}

@@ -1,0 +1,134 @@
+//! Every way in which an operation fails, each with its code and the next thing to try.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::undo::UndoError;
+use crate::model::id::PeerName;
+use crate::model::mail::Limit;
+use crate::model::refusal::Refusal;
+use crate::model::settings::Problem;
+use crate::model::text::{inert, shortened};
+use crate::{store, sys};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    #[error(transparent)]
+    Undo(#[from] UndoError),
+    #[error("{} is not in a git repository", .0.display())]
+    NotARepository(PathBuf),
+    #[error("{:?} is not a path in this work tree", shortened(&.0.to_string_lossy(), 200))]
+    Outside(PathBuf),
+    #[error("{}", .0.iter().map(ToString::to_string).collect::<Vec<_>>().join("; "))]
+    Settings(Vec<Problem>),
+    #[error("only the person may run `ahub {0}`")]
+    PersonOnly(&'static str),
+    #[error("{} cannot act as {claimed}", own.as_ref().map_or("this agent session", PeerName::as_str))]
+    Impersonation { own: Option<PeerName>, claimed: PeerName },
+    /// A request that a front end could not make sense of.
+    #[error("{message}")]
+    Invalid { message: String, hint: String },
+    #[error(transparent)]
+    Store(#[from] store::Error),
+    #[error(transparent)]
+    System(#[from] sys::Error),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// The request was refused or invalid, and nothing changed.
+    Refused,
+    /// ahub or the system failed.
+    Failed,
+}
+
+/// An error as every front end shows it.
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub code: &'static str,
+    pub message: String,
+    pub hint: String,
+    #[serde(skip)]
+    pub kind: Kind,
+}
+
+impl Error {
+    pub fn invalid(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::Invalid { message: message.into(), hint: hint.into() }
+    }
+
+    pub fn report(&self) -> Report {
+        let kind = match self {
+            Self::Store(store::Error::NewerFormat(_)) => Kind::Refused,
+            Self::Store(_) | Self::System(_) => Kind::Failed,
+            _ => Kind::Refused,
+        };
+        let (code, hint) = self.code_and_hint();
+        Report { code, message: inert(&self.to_string()).into(), hint: inert(&hint).into(), kind }
+    }
+
+    fn code_and_hint(&self) -> (&'static str, String) {
+        match self {
+            Self::Refused(refusal) => advise(refusal),
+            Self::Undo(refusal) => refusal.code_and_hint(),
+            Self::NotARepository(_) => {
+                ("not_a_repository", "run ahub inside a repository, or pass `--project PATH`".into())
+            }
+            Self::Outside(_) => {
+                ("outside_worktree", "give a path inside the repository, relative to the current directory".into())
+            }
+            Self::Settings(_) => ("bad_settings", "correct the file; hooks go on recording turns meanwhile".into()),
+            Self::PersonOnly(_) => ("not_allowed", "ask the person to run it in their own terminal".into()),
+            Self::Impersonation { .. } => ("not_allowed", "leave out `--as`: an agent always acts as itself".into()),
+            Self::Invalid { hint, .. } => ("invalid", hint.clone()),
+            Self::Store(store::Error::NewerFormat(_)) => ("newer_format", "install the latest ahub".into()),
+            Self::Store(store::Error::Damaged(_)) => ("damaged", "look at it with `ahub git fsck`".into()),
+            Self::Store(store::Error::System(err)) | Self::System(err) if err.is_forbidden() => (
+                "read_only",
+                "a sandbox or file permissions forbid this; from an agent's sandbox, pass the same arguments to the \
+                 `hub` MCP tool, which runs outside it"
+                    .into(),
+            ),
+            Self::Store(store::Error::System(_)) | Self::System(_) => ("system", "run `ahub doctor`".into()),
+        }
+    }
+}
+
+fn advise(refusal: &Refusal) -> (&'static str, String) {
+    let (code, hint) = match refusal {
+        Refusal::TooLong { .. } => ("too_long", "shorten it, or put it in a file and name the file"),
+        Refusal::Empty(_) => ("invalid", "say it in a few words"),
+        Refusal::Ambiguous { .. } => ("ambiguous", "use the full id"),
+        Refusal::Duplicate(_) => ("duplicate", "try again"),
+        Refusal::UnknownPeer { name, .. } => {
+            return ("unknown_peer", format!("check the spelling, or add it with `ahub roster add {name}`"));
+        }
+        Refusal::ReservedName(_) => ("invalid", "choose another name"),
+        Refusal::PeerInUse { .. } => ("peer_in_use", "see what it holds with `ahub status`"),
+        Refusal::UnknownTask(_) => ("unknown_task", "list the tasks with `ahub board --all`"),
+        Refusal::Held { .. } => ("held", "find free work with `ahub board --ready`"),
+        Refusal::Unclaimed(task) => return ("unclaimed", format!("claim it first with `ahub task accept {task}`")),
+        Refusal::Waiting { .. } => ("waiting", "find work that can start now with `ahub board --ready`"),
+        Refusal::OwnerTooEarly(_) => ("waiting", "propose it without an owner, and claim it once it is released"),
+        Refusal::WrongState { task, .. } => return ("wrong_state", format!("look at it with `ahub task show {task}`")),
+        Refusal::OwnWork(_) => ("own_work", "ask another peer, or the person"),
+        Refusal::NothingReady => ("nothing_ready", "see what is open with `ahub board`"),
+        Refusal::UnknownTurn(_) | Refusal::TurnEnded(_) => ("unknown_turn", "list the turns with `ahub turns`"),
+        Refusal::UnknownMessage(_) | Refusal::UnknownDelivery(_) => ("unknown_message", "see `ahub queue list --all`"),
+        Refusal::NobodyToTell => ("no_recipient", "name a recipient, such as @user; mail waits for one who is offline"),
+        Refusal::ReplyToNotice(_) => ("invalid", "name the peer that you want to tell instead"),
+        Refusal::Limited(Limit::Hops { .. }) => ("limited", "get on with the work, or take the matter to @user"),
+        Refusal::Limited(Limit::Repeat { .. }) => ("limited", "there is no need to say it again"),
+        Refusal::Limited(Limit::Important { .. }) => ("limited", "send it without [IMPORTANT]"),
+        Refusal::Limited(_) => ("limited", "gather what you have to say into one message"),
+        Refusal::StaleDelivery { delivery, .. } => {
+            return ("stale", format!("see what became of it with `ahub queue show {delivery}`"));
+        }
+    };
+    (code, hint.into())
+}

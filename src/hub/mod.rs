@@ -1,0 +1,185 @@
+//! The operations. Each is defined once here, with its request, its reply and who may call it, for every front end.
+
+pub mod board;
+mod caller;
+pub mod conflicts;
+mod desk;
+mod error;
+pub mod mail;
+mod operations;
+pub mod roster;
+mod run;
+pub mod session;
+mod settings;
+mod sweep;
+pub mod turns;
+pub mod undo;
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+pub use caller::{Access, Caller};
+pub use error::{Error, Kind, Report, Result};
+use jiff::Timestamp;
+pub use operations::{Reply, Request};
+pub use run::Run;
+pub use settings::{LOCAL_SETTINGS, SHARED_SETTINGS};
+
+use crate::model::decision::Decision;
+use crate::model::path::{RepoPath, WorktreeName};
+use crate::model::pattern::Pattern;
+use crate::model::settings::{Problem, Settings};
+use crate::model::state::State;
+use crate::store::{self, Log};
+use crate::sys::Project;
+use crate::worktree::{Watcher, Worktree};
+
+/// What operations ask of the daemon. It makes them faster and live, never different.
+pub trait Daemon: Watcher {
+    /// `None` if it is not running.
+    fn pid(&self, project: &Project) -> Option<u32>;
+}
+
+impl Daemon for crate::worktree::Unwatched {
+    fn pid(&self, _: &Project) -> Option<u32> {
+        None
+    }
+}
+
+/// One caller's view of one clone's hub, from one directory.
+pub struct Hub {
+    project: Project,
+    dir: PathBuf,
+    caller: Caller,
+    log: Log,
+    settings: Settings,
+    problems: Vec<Problem>,
+    daemon: Rc<dyn Daemon>,
+}
+
+impl Hub {
+    /// Paths in requests are read relative to `dir`. The log is created by the first write.
+    pub fn open(dir: &Path, caller: Caller, daemon: Rc<dyn Daemon>) -> Result<Self> {
+        let project = Project::discover(dir).ok_or_else(|| Error::NotARepository(dir.into()))?;
+        let (settings, problems) = settings::load(&project);
+        let dir = std::path::absolute(dir).unwrap_or_else(|_| dir.into());
+        Ok(Self { log: Log::new(project.hub_dir()), project, dir, caller, settings, problems, daemon })
+    }
+
+    /// The same hub, with paths read relative to `dir`, which need not be in the project.
+    pub fn reading_paths_from(self, dir: PathBuf) -> Self {
+        Self { dir, ..self }
+    }
+
+    pub fn project(&self) -> &Project {
+        &self.project
+    }
+
+    pub fn log(&self) -> &Log {
+        &self.log
+    }
+
+    /// The defaults stand in for whatever is wrong in the files.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    pub fn settings_problems(&self) -> &[Problem] {
+        &self.problems
+    }
+
+    /// Creates the log unless it exists.
+    pub fn create(&self) -> Result<()> {
+        Ok(self.log.create(&self.project.common_dir, now())?)
+    }
+
+    /// Runs a query on the state as it is now, without a lock.
+    pub fn read<T>(&self, query: impl FnOnce(&State) -> Result<T>) -> Result<T> {
+        let state = self.log.state()?;
+        let answer = query(&state);
+        state.rows.check().map_err(store::Error::from)?;
+        answer
+    }
+
+    /// Runs a transaction as the caller, who is registered by it if need be.
+    pub fn write<T>(&self, decide: impl FnOnce(&mut Decision<'_>) -> Result<T>) -> Result<T> {
+        if !self.log.exists() {
+            self.create()?;
+        }
+        self.write_unasked(|decision| {
+            self.caller.enter(decision)?;
+            decide(decision)
+        })
+    }
+
+    /// Runs a transaction that is ahub's own doing, such as closing what a dead process left open.
+    fn write_unasked<T>(&self, decide: impl FnOnce(&mut Decision<'_>) -> Result<T>) -> Result<T> {
+        self.log.write(|state| {
+            let actor =
+                self.caller.peer_id(state).filter(|id| state.peer(id).is_some()).unwrap_or_else(|| state.user());
+            let mut decision = Decision::new(state, actor, now());
+            let answer = decide(&mut decision)?;
+            Ok((answer, decision.into_events()))
+        })
+    }
+
+    /// The caller's work tree.
+    pub fn worktree(&self) -> Worktree {
+        self.worktree_of(self.project.clone())
+    }
+
+    fn require_worktree(&self) -> Result<Worktree> {
+        let bare =
+            || Error::invalid("this repository has no work tree", "run it in one of the repository's work trees");
+        self.project.top.as_ref().map(|_| self.worktree()).ok_or_else(bare)
+    }
+
+    fn worktree_of(&self, project: Project) -> Worktree {
+        Worktree::new(project, self.settings.snapshots.max_file_bytes)
+    }
+
+    /// `None` if it has been removed.
+    fn worktree_named(&self, name: &WorktreeName) -> Option<Worktree> {
+        self.project.sibling(name).filter(|project| project.top.is_some()).map(|project| self.worktree_of(project))
+    }
+
+    /// A path as the caller typed it. A symlink counts as its target, where that is in the work tree.
+    fn target(&self, typed: &Path) -> Result<RepoPath> {
+        let path = self.dir.join(typed);
+        self.project
+            .locate_target(&path)
+            .or_else(|| self.project.locate(&path))
+            .ok_or_else(|| Error::Outside(typed.into()))
+    }
+
+    /// A path as the caller typed it, where a symlink means the link itself.
+    fn path(&self, typed: &Path) -> Result<RepoPath> {
+        self.project.locate(&self.dir.join(typed)).ok_or_else(|| Error::Outside(typed.into()))
+    }
+
+    /// Files, directories or globs as the caller typed them, each located by `locate`.
+    fn patterns(&self, typed: &[PathBuf], locate: fn(&Self, &Path) -> Result<RepoPath>) -> Result<Vec<Pattern>> {
+        crate::model::text::admit_count("the list of paths", typed.len())?;
+        let mut patterns = Vec::new();
+        for path in typed {
+            if path.as_os_str().is_empty() || path.as_os_str().len() > MAX_PATH_BYTES {
+                return Err(Error::Outside(path.clone()));
+            }
+            let pattern = match locate(self, path) {
+                Err(_) if self.project.is_top(&self.dir.join(path)) => Pattern::everything(),
+                located => located?.into(),
+            };
+            if !patterns.contains(&pattern) {
+                patterns.push(pattern);
+            }
+        }
+        Ok(patterns)
+    }
+}
+
+const MAX_PATH_BYTES: usize = 4096;
+
+/// To the millisecond, which is all that the log keeps.
+fn now() -> Timestamp {
+    Timestamp::from_millisecond(Timestamp::now().as_millisecond()).expect("the present is in range")
+}

@@ -1,0 +1,131 @@
+//! Who is here, and what each is doing.
+
+use serde::Serialize;
+
+use super::session::Doorstep;
+use super::{Hub, Result, sweep};
+use crate::model::id::{PeerName, PeerRef, TaskRef, TurnRef};
+use crate::model::mail::DeliveryState;
+use crate::model::peer::Peer;
+use crate::model::state::State;
+use crate::model::text::words;
+
+#[derive(Debug)]
+pub struct Status;
+
+#[derive(Debug)]
+pub struct Add(pub PeerName);
+
+#[derive(Debug)]
+pub struct Remove(pub PeerRef);
+
+#[derive(Debug)]
+pub struct Pause(pub PeerRef);
+
+words! {
+    PeerState {
+        Idle = "idle",
+        Busy = "busy",
+        /// At a permission prompt or a question, for the person.
+        Waiting = "waiting",
+        /// Its mail is held.
+        Paused = "paused",
+        Offline = "offline",
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct StatusView {
+    pub daemon: Option<DaemonView>,
+    pub peers: Vec<PeerView>,
+    /// How many messages wait for the caller.
+    pub mail: usize,
+    /// How many deliveries wait for the person to say what became of them.
+    pub unresolved: usize,
+}
+
+#[derive(Debug, Serialize)]
+pub struct DaemonView {
+    pub pid: u32,
+}
+
+#[derive(Debug, Serialize)]
+pub struct PeerView {
+    pub name: PeerRef,
+    pub state: PeerState,
+    pub client: Option<String>,
+    /// Its open tasks.
+    pub tasks: Vec<TaskRef>,
+    pub turn: Option<TurnRef>,
+    /// How many messages wait for it.
+    pub mail: usize,
+    /// Whether mail would start a turn if it were idle.
+    pub wakeable: bool,
+}
+
+impl Hub {
+    pub(super) fn status(&self, _: &Status) -> Result<StatusView> {
+        self.read(|state| Ok(self.status_view(state)))
+    }
+
+    pub(super) fn add_peer(&self, Add(name): &Add) -> Result<StatusView> {
+        self.write(|decision| Ok(decision.add_peer(&decision.own(name.clone()))?))?;
+        self.status(&Status)
+    }
+
+    pub(super) fn remove_peer(&self, Remove(name): &Remove) -> Result<StatusView> {
+        self.sweep()?;
+        self.write(|decision| Ok(decision.remove_peer(&decision.find_peer(name)?.id)?))?;
+        self.status(&Status)
+    }
+
+    pub(super) fn pause(&self, Pause(name): &Pause) -> Result<PeerView> {
+        self.set_paused(name, true)
+    }
+
+    pub(super) fn resume(&self, Pause(name): &Pause) -> Result<PeerView> {
+        self.set_paused(name, false)
+    }
+
+    fn set_paused(&self, name: &PeerRef, paused: bool) -> Result<PeerView> {
+        self.write(|decision| Ok(decision.set_paused(name, paused)?))?;
+        let has_daemon = self.daemon.pid(&self.project).is_some();
+        self.read(|state| Ok(self.peer_view(state, &state.find_peer(name)?, has_daemon)))
+    }
+
+    fn status_view(&self, state: &State) -> StatusView {
+        let daemon = self.daemon.pid(&self.project).map(|pid| DaemonView { pid });
+        let is_unresolved =
+            |it: &_| matches!(sweep::true_state(it), DeliveryState::NeedsReview | DeliveryState::Failed);
+        StatusView {
+            peers: state.agents().map(|peer| self.peer_view(state, &peer, daemon.is_some())).collect(),
+            mail: self.caller.peer_id(state).map_or(0, |me| state.mailbox_in(&me, DeliveryState::Queued).len()),
+            unresolved: state.mailboxes().filter(is_unresolved).count(),
+            daemon,
+        }
+    }
+
+    pub(super) fn peer_state(&self, peer: &Peer) -> PeerState {
+        let is_at_work = peer.turns.iter().any(|turn| !sweep::is_orphaned(peer, turn));
+        match () {
+            () if peer.paused => PeerState::Paused,
+            () if is_at_work && Doorstep::of(self, &peer.id).is_asking() => PeerState::Waiting,
+            () if is_at_work => PeerState::Busy,
+            () if peer.is_attached() && !sweep::has_died(peer) => PeerState::Idle,
+            () => PeerState::Offline,
+        }
+    }
+
+    pub(super) fn peer_view(&self, state: &State, peer: &Peer, has_daemon: bool) -> PeerView {
+        let is_here = peer.attached_session().is_some() && !sweep::has_died(peer);
+        PeerView {
+            name: state.short(&peer.id),
+            state: self.peer_state(peer),
+            client: peer.session.as_ref().map(|session| session.client.clone()),
+            tasks: state.claims_of(&peer.id).iter().map(|claim| state.short(&claim.task)).collect(),
+            turn: peer.turns.last().filter(|turn| !sweep::is_orphaned(peer, turn)).map(|turn| state.short(&turn.id)),
+            mail: state.mailbox_in(&peer.id, DeliveryState::Queued).len(),
+            wakeable: has_daemon && is_here && Doorstep::of(self, &peer.id).address().is_some(),
+        }
+    }
+}

@@ -1,0 +1,284 @@
+//! What a client's hooks report, and what ahub answers.
+
+mod doorstep;
+mod edits;
+mod primer;
+mod tools;
+
+pub(super) use doorstep::Doorstep;
+
+use super::caller::{attached_peer, client_process};
+use super::conflicts::{Collision, Survey, paragraph};
+use super::{Caller, Error, Hub, Result, now};
+use crate::model::content::Change;
+use crate::model::id::PeerId;
+use crate::model::mail::Topic;
+use crate::model::mail::{DeliveryState, Moment, Parcel, Step, mentions_delivery};
+use crate::model::peer::{OpenTurn, Peer, Presence, Sighting};
+use crate::model::text::inert;
+use crate::model::tool::edit::FileEdit;
+use crate::model::turns::TurnState;
+use crate::model::turns::attribution::CallKind;
+
+/// Mail keeps an agent from stopping at most this many times in one turn. Clients stop listening after a few more,
+/// and would then drop what was counted as delivered.
+const MAX_CONTINUATIONS: u32 = 5;
+
+/// One hook call, in no client's dialect.
+#[derive(Clone, Debug, PartialEq)]
+pub struct HookEvent {
+    /// The client's id for the turn.
+    pub prompt: Option<String>,
+    /// The subagent that it comes from.
+    pub lane: Option<String>,
+    /// How the session can be woken. Only the client's own module reads this.
+    pub address: Option<String>,
+    pub activity: Activity,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Activity {
+    /// `continues` is set when the conversation replaces another in the same terminal.
+    SessionStart {
+        continues: bool,
+    },
+    Prompt {
+        text: String,
+    },
+    ToolStart(ToolCall),
+    ToolEnd {
+        call: ToolCall,
+        succeeded: bool,
+    },
+    /// The agent waits for the person.
+    Asking,
+    /// Every call of this lane has returned or been denied.
+    BatchEnd,
+    LaneEnd,
+    /// `lingering` is set while commands are still running in the background.
+    TurnEnd {
+        outcome: TurnState,
+        lingering: bool,
+    },
+    SessionEnd {
+        clearing: bool,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ToolCall {
+    pub id: String,
+    pub tool: Tool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Tool {
+    /// It only reads, waits or delegates.
+    Passive,
+    /// It puts a question to the person.
+    Question,
+    Edit(Vec<FileEdit>),
+    Shell {
+        command: String,
+        in_background: bool,
+    },
+    /// It may write anywhere. These are the paths that its input names.
+    Other(Vec<std::path::PathBuf>),
+}
+
+/// What to tell the client. With no news, all of it is empty.
+#[derive(Debug, Default)]
+pub struct Advice {
+    /// For the model.
+    pub context: String,
+    /// For the person.
+    pub remark: String,
+    /// The call is refused, or the agent kept from stopping, with the context as the reason.
+    pub intervenes: bool,
+    /// The mail within the context. Call [`Hub::confirm`] once the client has it.
+    pub parcel: Parcel,
+}
+
+impl Advice {
+    pub(super) fn warning(text: String) -> Self {
+        Self { remark: text.lines().next().unwrap_or_default().into(), context: text, ..Self::default() }
+    }
+
+    pub(super) fn refusal(reason: String) -> Self {
+        Self { context: reason, intervenes: true, ..Self::default() }
+    }
+
+    fn context(context: String) -> Self {
+        Self { context, ..Self::default() }
+    }
+
+    fn add(&mut self, Self { context, remark, intervenes, .. }: Self) {
+        self.context += &context;
+        self.remark += &remark;
+        self.intervenes |= intervenes;
+    }
+
+    fn with_mail(mut self, parcel: Parcel) -> Self {
+        // Mail is sized to fit, so it is the other news that gives way.
+        let room = (super::mail::MAIL_BUDGET + 1800).saturating_sub(parcel.text.len());
+        if self.context.len() > room {
+            let whole_lines = self.context[..self.context.floor_char_boundary(room)].rfind('\n').map_or(0, |at| at + 1);
+            self.context.truncate(whole_lines);
+        }
+        self.context.push_str(&parcel.text);
+        Self { parcel, ..self }
+    }
+}
+
+impl Hub {
+    /// Records what a hook reports. The caller is the session that it comes from.
+    pub fn on_hook(&self, event: &HookEvent) -> Result<Advice> {
+        let Caller::Session { seen, .. } = &self.caller else {
+            return Err(Error::invalid("a hook must name its session", "check the payload"));
+        };
+        let known = self.read(|state| Ok(attached_peer(state, seen)))?;
+        let (peer, advice) = match (known, &event.activity) {
+            (_, Activity::SessionStart { continues }) => self.welcome(seen, *continues)?,
+            (Some(peer), _) => (peer, Advice::default()),
+            // Some clients announce the end of sessions that never began.
+            (None, Activity::SessionEnd { .. } | Activity::LaneEnd) => return Ok(Advice::default()),
+            (None, _) => self.welcome(seen, false)?,
+        };
+        let doorstep = Doorstep::of(self, &peer.id);
+        if !matches!(event.activity, Activity::LaneEnd | Activity::BatchEnd) || event.lane.is_none() {
+            let is_asking =
+                matches!(event.activity, Activity::Asking | Activity::ToolStart(ToolCall { tool: Tool::Question, .. }));
+            doorstep.set_asking(is_asking)?;
+        }
+        if matches!(event.activity, Activity::SessionStart { .. } | Activity::Prompt { .. })
+            || !advice.context.is_empty()
+        {
+            doorstep.set_address(event.address.as_deref())?;
+        }
+        self.respond(&peer, event, advice)
+    }
+
+    fn respond(&self, peer: &Peer, event: &HookEvent, mut advice: Advice) -> Result<Advice> {
+        let moment = match &event.activity {
+            Activity::SessionStart { .. } | Activity::Asking => None,
+            Activity::Prompt { text } => self.begin_turn(peer, event, text).map(|()| Some(Moment::TurnStart))?,
+            Activity::ToolStart(call) => {
+                advice.add(self.before_tool(peer, event, call)?);
+                None
+            }
+            Activity::ToolEnd { call, succeeded } => {
+                advice.add(Advice::context(self.after_tool(peer, event, call, *succeeded)?));
+                Some(Moment::ToolCall)
+            }
+            Activity::BatchEnd | Activity::LaneEnd => self.abandon_lane(peer, event).map(|()| None)?,
+            Activity::TurnEnd { outcome, lingering } => return self.stop(peer, *outcome, *lingering),
+            Activity::SessionEnd { clearing } => self.leave(peer, *clearing).map(|()| None)?,
+        };
+        // Before a call, mail rides along only if the call goes ahead. A subagent is not who the mail is for.
+        let before_call = matches!(event.activity, Activity::ToolStart(_)) && !advice.intervenes;
+        let moment = moment.or(before_call.then_some(Moment::ToolCall)).filter(|_| event.lane.is_none());
+        let parcel = moment.map(|moment| self.read(|state| self.dispatch_due(state, &peer.id, moment))).transpose()?;
+        Ok(advice.with_mail(parcel.unwrap_or_default()))
+    }
+
+    fn welcome(&self, seen: &Sighting, continues: bool) -> Result<(Peer, Advice)> {
+        // Names held by sessions that have died are free again.
+        self.sweep()?;
+        let process = client_process(seen);
+        self.write_unasked(|decision| {
+            let peer = decision.attach(seen, process, continues)?;
+            let primer = primer::primer(decision, &peer.id);
+            Ok((peer, Advice::context(primer)))
+        })
+    }
+
+    /// A message that arrives mid-turn is submitted as a prompt too, under the same id.
+    fn begin_turn(&self, peer: &Peer, event: &HookEvent, text: &str) -> Result<()> {
+        self.sweep()?;
+        let is_current = |turn: &OpenTurn| turn.prompt.is_some() && turn.prompt == event.prompt;
+        for turn in peer.client_turns().filter(|turn| !is_current(turn)) {
+            self.end_turn(turn, TurnState::Interrupted)?;
+        }
+        if !peer.client_turns().any(is_current) {
+            Doorstep::of(self, &peer.id).reset_continuations()?;
+            if self.project.top.is_some() {
+                self.drop_lost_snapshots(false)?;
+                self.at_desk(&self.worktree(), |desk| desk.start_client_turn(event))?;
+            }
+        }
+        self.take_receipts(&peer.id, text)
+    }
+
+    /// Mail that woke the agent comes back as its prompt, which proves that the client has it.
+    fn take_receipts(&self, peer: &PeerId, prompt: &str) -> Result<()> {
+        if !prompt.contains("[ahub]") {
+            return Ok(());
+        }
+        self.write(|decision| {
+            let mailbox = decision.mailbox(peer).into_iter().map(|delivery| delivery.id);
+            let received: Vec<_> = mailbox.filter(|id| mentions_delivery(prompt, &decision.short(id))).collect();
+            Ok(decision.conclude_dispatch(&received, &Step::to(DeliveryState::Accepted))?)
+        })
+    }
+
+    fn stop(&self, peer: &Peer, outcome: TurnState, lingering: bool) -> Result<Advice> {
+        let doorstep = Doorstep::of(self, &peer.id);
+        if outcome == TurnState::Completed && doorstep.continuations() < MAX_CONTINUATIONS {
+            let parcel = self.read(|state| self.dispatch_due(state, &peer.id, Moment::TurnEnd))?;
+            if !parcel.is_empty() {
+                doorstep.count_continuation()?;
+                return Ok(Advice { intervenes: true, ..Advice::default() }.with_mail(parcel));
+            }
+        }
+        doorstep.reset_continuations()?;
+        let mut advice = Advice::default();
+        for turn in peer.client_turns() {
+            let unexplained = self.end_turn(turn, outcome)?;
+            advice.remark.push_str(&self.after_turn(&peer.id, turn, &unexplained, lingering)?);
+        }
+        if peer.turns.is_empty() {
+            self.write(|decision| Ok(decision.complete_accepted(&peer.id)?))?;
+        }
+        Ok(advice)
+    }
+
+    /// Warns of files that hold others' work and changed during the turn without a tool call to show for it.
+    fn after_turn(&self, me: &PeerId, turn: &OpenTurn, unexplained: &[Change], lingering: bool) -> Result<String> {
+        let Some(tree) = self.worktree_named(&turn.worktree) else { return Ok(String::new()) };
+        self.at_desk(&tree, |desk| {
+            if !lingering {
+                desk.take_calls(|open| open.call.writer.peer == *me && open.call.writer.kind == CallKind::Background);
+            }
+            if unexplained.is_empty() {
+                return Ok(String::new());
+            }
+            let mut collisions = self.read(|state| {
+                let survey = Survey::new(state, &tree, Some(me));
+                let found =
+                    unexplained.iter().map(|change| survey.collisions(change, false)).collect::<Result<Vec<_>>>()?;
+                Ok(found.into_iter().flatten().filter(|it| !state.was_warned(me, &it.key)).collect::<Vec<_>>())
+            })?;
+            collisions.retain(|it| desk.refuse_once(&format!("unexplained {me} {:?}", it.key), false));
+            let sentence = |it: &Collision| {
+                format!(
+                    "{} changed during this turn with no tool call to show for it, and {}",
+                    inert(it.key.path.as_str()),
+                    it.theirs
+                )
+            };
+            let sentences: Vec<_> = collisions.iter().map(sentence).collect();
+            if !sentences.is_empty() {
+                let text = format!("{}.", crate::model::text::some_of(&sentences));
+                self.write(|decision| Ok(decision.notify(me, Topic::Aside, text)?))?;
+            }
+            Ok(paragraph(&sentences, "ahub counts such a change as the person's, and undo leaves it alone."))
+        })
+    }
+
+    fn leave(&self, peer: &Peer, clearing: bool) -> Result<()> {
+        // Clients give this hook little time, so the cheap part comes first. A later sweep can finish the rest.
+        let presence = if clearing { Presence::Clearing(now()) } else { Presence::Ended };
+        self.write_unasked(|decision| Ok(decision.detach(&peer.id, presence)?))?;
+        peer.client_turns().try_for_each(|turn| self.end_turn(turn, TurnState::Interrupted).map(drop))
+    }
+}

@@ -1,0 +1,240 @@
+//! Looking at turns, and removing what was stored for them.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::conflicts::text_of;
+use super::{Hub, Result, sweep};
+use crate::model::content::{Change, Content, Mode, Uncovered};
+use crate::model::id::{PeerRef, TaskRef, TurnNumber, TurnRef};
+use crate::model::lines;
+use crate::model::path::RepoPath;
+use crate::model::state::State;
+use crate::model::text::words;
+use crate::model::turns::{Origin, Recorded, SnapshotState, Turn, TurnFact, TurnState};
+use crate::worktree::Worktree;
+
+#[derive(Debug, Default)]
+pub struct List {
+    pub peer: Option<PeerRef>,
+    pub limit: Option<usize>,
+}
+
+#[derive(Debug)]
+pub struct Show(pub TurnRef);
+
+#[derive(Debug)]
+pub struct Purge(pub PathBuf);
+
+words! {
+    ChangeKind {
+        Added = "added",
+        Modified = "modified",
+        Deleted = "deleted",
+    }
+}
+
+impl ChangeKind {
+    pub fn between(before: Content, after: Content) -> Self {
+        match (before, after) {
+            (_, Content::Absent) => Self::Deleted,
+            (Content::Absent, _) => Self::Added,
+            _ => Self::Modified,
+        }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct TurnsView {
+    /// Newest first.
+    pub turns: Vec<TurnView>,
+    /// Whether the limit left older ones out.
+    #[serde(skip)]
+    pub has_more: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct TurnView {
+    pub id: TurnRef,
+    pub peer: PeerRef,
+    pub task: Option<TaskRef>,
+    pub state: TurnState,
+    pub started: Timestamp,
+    pub ended: Option<Timestamp>,
+    pub worktree: String,
+    pub snapshot: SnapshotState,
+    pub snapshot_error: Option<String>,
+    pub undoes: Vec<TurnRef>,
+    pub files: Vec<FileView>,
+    /// In git's patch format.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
+}
+
+impl TurnView {
+    pub(super) fn of(state: &State, turn: &Turn) -> Self {
+        let is_orphaned = || {
+            let peer = state.peer(&turn.peer).filter(|peer| state.is_own(&peer.id));
+            peer.is_some_and(|peer| peer.turns.iter().any(|open| open.id == turn.id && sweep::is_orphaned(&peer, open)))
+        };
+        let touches = if turn.touches == 0 { Vec::new() } else { state.touches(&turn.id) };
+        Self {
+            id: state.short(&turn.id),
+            peer: state.short(&turn.peer),
+            task: turn.touched_for.first().or(turn.task.as_ref()).map(|id| state.short(id)),
+            state: if turn.state == TurnState::Running && is_orphaned() { TurnState::Interrupted } else { turn.state },
+            started: turn.started,
+            ended: turn.ended,
+            worktree: turn.worktree.0.clone(),
+            snapshot: turn.snapshot,
+            snapshot_error: turn.snapshot_error.clone(),
+            undoes: state.shorts(&turn.undoes),
+            files: by_path(touches).values().map(|touches| FileView::of(state, touches)).collect(),
+            diff: None,
+        }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct FileView {
+    pub path: RepoPath,
+    pub change: ChangeKind,
+    /// False if any part of the change may be someone else's.
+    pub certain: bool,
+    /// Who may have made the uncertain part.
+    pub candidates: Vec<PeerRef>,
+    /// Whether any of it is known only from snapshots.
+    pub inferred: bool,
+    pub not_covered: Option<Uncovered>,
+    pub undone: bool,
+}
+
+impl FileView {
+    /// From one path's touches, oldest first.
+    pub(super) fn of(state: &State, touches: &[Recorded]) -> Self {
+        let (first, last) = (touches[0].change(), touches[touches.len() - 1].change());
+        let mut candidates = state.shorts(touches.iter().flat_map(|it| &it.touch.candidates));
+        candidates.sort();
+        candidates.dedup();
+        Self {
+            path: first.path.clone(),
+            change: ChangeKind::between(first.before, last.after),
+            certain: candidates.is_empty(),
+            candidates,
+            inferred: touches.iter().any(|it| it.touch.origin == Origin::Snapshot),
+            not_covered: touches.iter().find_map(|it| it.change().uncovered()),
+            undone: touches.iter().all(|it| it.undone),
+        }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Purged {
+    pub path: RepoPath,
+    /// How many turns' snapshots were rewritten.
+    pub turns: usize,
+}
+
+pub(super) fn by_path(touches: impl IntoIterator<Item = Recorded>) -> BTreeMap<RepoPath, Vec<Recorded>> {
+    let mut files: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for touch in touches {
+        files.entry(touch.path().clone()).or_default().push(touch);
+    }
+    files
+}
+
+impl Hub {
+    pub(super) fn list_turns(&self, list: &List) -> Result<TurnsView> {
+        self.read(|state| {
+            let peer = list.peer.as_ref().map(|name| state.find_peer(name)).transpose()?;
+            let mut turns = state.turns().rev().filter(|turn| peer.as_ref().is_none_or(|peer| peer.id == turn.peer));
+            let page =
+                turns.by_ref().take(list.limit.unwrap_or(usize::MAX)).map(|it| TurnView::of(state, &it)).collect();
+            Ok(TurnsView { turns: page, has_more: turns.next().is_some() })
+        })
+    }
+
+    pub(super) fn show_turn(&self, Show(name): &Show) -> Result<TurnView> {
+        self.read(|state| {
+            let turn = state.find_turn(name)?;
+            let (tree, mut diff) = (self.worktree(), String::new());
+            for touches in by_path(state.touches(&turn.id)).into_values() {
+                // Others' edits may lie between a turn's touches, so only those that follow on are shown as one.
+                for run in touches.chunk_by(|a, b| a.change().after == b.change().before) {
+                    let change = Change { after: run[run.len() - 1].change().after, ..run[0].change().clone() };
+                    diff += &patch(&tree, &change)?;
+                }
+            }
+            Ok(TurnView { diff: Some(diff), ..TurnView::of(state, &turn) })
+        })
+    }
+
+    pub(super) fn purge(&self, Purge(typed): &Purge) -> Result<Purged> {
+        let path = self.path(typed)?;
+        self.sweep()?;
+        // The log comes first: if this is cut short, no undo relies on contents that are half gone.
+        let blobs = self.write(|decision| {
+            let open = decision.peers().into_iter().flat_map(|peer| peer.turns).map(|turn| turn.id);
+            let touches = decision.kept_turns().into_iter().chain(open).flat_map(|turn| decision.touches(&turn));
+            let (purged, others): (Vec<_>, Vec<_>) = touches.partition(|touch| touch.path().is_within(&path));
+            let mut blobs: std::collections::BTreeSet<_> = purged.iter().flat_map(|it| it.change().blobs()).collect();
+            // The same bytes under another name are another file's, and its undo still needs them.
+            for blob in others.iter().flat_map(|it| it.change().blobs()) {
+                blobs.remove(&blob);
+            }
+            if !purged.is_empty() {
+                decision.emit(TurnFact::Purged { touches: purged.into_iter().map(|it| it.id).collect() })?;
+            }
+            Ok(Vec::from_iter(blobs))
+        })?;
+        Ok(Purged { turns: self.worktree().purge(&path, &blobs)?, path })
+    }
+
+    /// Removes turn refs that would fail the user's `git fetch` or `git gc`, records the loss, and names the turns.
+    pub fn drop_lost_snapshots(&self, thorough: bool) -> Result<Vec<String>> {
+        let names = self.worktree().drop_broken_turns(thorough)?;
+        if !names.is_empty() {
+            tracing::warn!("the snapshots of turn {} were damaged, and their refs were dropped", names.join(", "));
+            self.write_unasked(|decision| {
+                let turns = names.iter().filter_map(|name| name.parse::<TurnNumber>().ok()).map(|it| decision.own(it));
+                let ended =
+                    turns.filter(|id| decision.turn(id).is_some_and(|turn| turn.snapshot == SnapshotState::Stored));
+                Ok(decision.drop_snapshots(ended.collect(), SnapshotState::Lost)?)
+            })?;
+        }
+        Ok(names)
+    }
+}
+
+/// One change in git's patch format. Empty if its contents are not stored.
+fn patch(tree: &Worktree, change: &Change) -> Result<String> {
+    let Some((before, after)) = text_of(tree, change.before)?.zip(text_of(tree, change.after)?) else {
+        return Ok(String::new());
+    };
+    let name = |side: &str| gix::quote::ansi_c::quote(format!("{side}/{}", change.path).as_str().into()).to_string();
+    let octal = |mode| match mode {
+        Mode::File => "100644",
+        Mode::Executable => "100755",
+        Mode::Symlink => "120000",
+    };
+    let modes = match (change.before.mode().map(octal), change.after.mode().map(octal)) {
+        (old, new) if old == new && before == after => return Ok(String::new()),
+        (None, Some(new)) => format!("new file mode {new}\n"),
+        (Some(old), None) => format!("deleted file mode {old}\n"),
+        (Some(old), Some(new)) if old != new => format!("old mode {old}\nnew mode {new}\n"),
+        _ => String::new(),
+    };
+    let mut text = format!("diff --git {} {}\n{modes}", name("a"), name("b"));
+    let side = |content, letter| if content == Content::Absent { "/dev/null".into() } else { name(letter) };
+    let (old, new) = (side(change.before, "a"), side(change.after, "b"));
+    if before != after && (lines::is_binary(&before) || lines::is_binary(&after)) {
+        let _ = writeln!(text, "Binary files {old} and {new} differ");
+    } else if before != after {
+        let _ = write!(text, "--- {old}\n+++ {new}\n{}", String::from_utf8_lossy(&lines::unified(&before, &after)));
+    }
+    Ok(text)
+}
