@@ -3,6 +3,17 @@
 //! The modules are layers, and each imports only from those listed after it. `docs/architecture.md` explains them.
 //! The library exists for the binary, its tests and its benchmark; the public interface is the command line.
 
+pub mod cli;
+
+pub mod hook;
+pub mod mcp;
+
+pub mod args;
+
+pub mod agents;
+
+pub mod hub;
+
 pub mod store;
 pub mod worktree;
 

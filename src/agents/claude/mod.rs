@@ -1,0 +1,44 @@
+//! Claude Code. One process runs one session at a time, and `/clear` gives that session a new id.
+
+mod tools;
+
+use serde_json::{Map, Value};
+
+use super::dialect::Payload;
+use super::{Client, variable};
+use crate::hub::session::Tool;
+use crate::model::peer::Sighting;
+
+const SESSION_ID: &str = "CLAUDE_CODE_SESSION_ID";
+const PID: &str = "CLAUDE_PID";
+const INBOX_SOCKET: &str = "CLAUDE_CODE_MESSAGING_SOCKET";
+const INBOX_TOKEN: &str = "CLAUDE_CODE_MESSAGING_TOKEN";
+
+pub struct Claude;
+
+impl Client for Claude {
+    fn name(&self) -> &'static str {
+        "claude"
+    }
+
+    fn session_variables(&self) -> &'static [&'static str] {
+        &[SESSION_ID, PID, INBOX_SOCKET, INBOX_TOKEN, "CLAUDE_ENV_FILE"]
+    }
+
+    fn session_of_shell(&self) -> Option<Sighting> {
+        variable(SESSION_ID).map(|id| self.session_of_hook(id))
+    }
+
+    /// The server is the client's child, and is not told its pid.
+    fn session_of_call(&self, _meta: &Map<String, Value>) -> Option<Sighting> {
+        self.session_of_shell().map(|seen| Sighting { pid: Some(std::os::unix::process::parent_id()), ..seen })
+    }
+
+    fn session_of_hook(&self, id: String) -> Sighting {
+        Sighting { client: self.name().into(), id, pid: variable(PID).and_then(|pid| pid.parse().ok()) }
+    }
+
+    fn tool(&self, payload: &Payload<'_>) -> Tool {
+        tools::classify(payload)
+    }
+}

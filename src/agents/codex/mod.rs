@@ -1,0 +1,62 @@
+//! Codex. Its sessions can share one daemon and one MCP server, so only the thread id tells them apart.
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::dialect::Payload;
+use super::{Client, variable};
+use crate::hub::session::Tool;
+use crate::model::peer::Sighting;
+use crate::model::tool::patch;
+
+const THREAD_ID: &str = "CODEX_THREAD_ID";
+
+/// Tools whose names do not say that they only read, wait or delegate. Code mode's `exec` raises hooks for each call
+/// that it makes.
+const PASSIVE: [&str; 6] = ["close_agent", "exec", "resume_agent", "send_input", "spawn_agent", "update_plan"];
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Input {
+    command: String,
+}
+
+pub struct Codex;
+
+impl Client for Codex {
+    fn name(&self) -> &'static str {
+        "codex"
+    }
+
+    fn session_variables(&self) -> &'static [&'static str] {
+        &[THREAD_ID, "CODEX_SESSION_ID"]
+    }
+
+    fn session_of_shell(&self) -> Option<Sighting> {
+        variable(THREAD_ID).map(|id| self.session_of_hook(id))
+    }
+
+    fn session_of_call(&self, meta: &Map<String, Value>) -> Option<Sighting> {
+        Some(self.session_of_hook(meta.get("threadId")?.as_str()?.into()))
+    }
+
+    fn session_of_hook(&self, id: String) -> Sighting {
+        Sighting { client: self.name().into(), id, pid: None }
+    }
+
+    fn tool(&self, payload: &Payload<'_>) -> Tool {
+        let command = || payload.input::<Input>().command;
+        match payload.tool_name.as_deref().unwrap_or_default() {
+            "apply_patch" => Tool::Edit(patch::parse(&command())),
+            "Bash" => Tool::Shell { command: command(), in_background: false },
+            "request_user_input" => Tool::Question,
+            name if PASSIVE.contains(&name) => Tool::Passive,
+            _ => payload.unknown_tool(),
+        }
+    }
+
+    /// A patch that does not apply raises the same hook as one that does.
+    fn succeeded(&self, payload: &Payload<'_>) -> bool {
+        payload.response::<String>().contains("Success. Updated")
+    }
+}

@@ -1,0 +1,126 @@
+//! The hook protocol that Claude Code defined and Codex follows: a JSON payload in, a JSON reply out.
+
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value, json};
+
+use super::Client;
+use crate::hub::session::{Activity, Advice, HookEvent, Tool, ToolCall};
+use crate::model::turns::TurnState;
+
+/// Words in a tool's name which say that it changes no file.
+const READING_WORDS: [&str; 12] =
+    ["describe", "fetch", "find", "get", "grep", "list", "query", "read", "search", "show", "view", "wait"];
+const WRITING_WORDS: [&str; 6] = ["create", "delete", "edit", "replace", "update", "write"];
+
+/// Clients add fields every week, so unknown ones are ignored and the large ones are read only on demand.
+#[derive(Deserialize)]
+pub struct Payload<'a> {
+    pub hook_event_name: Option<String>,
+    pub session_id: Option<String>,
+    pub cwd: Option<PathBuf>,
+    prompt_id: Option<String>,
+    turn_id: Option<Value>,
+    agent_id: Option<String>,
+    source: Option<String>,
+    reason: Option<String>,
+    #[serde(borrow)]
+    prompt: Option<&'a RawValue>,
+    pub tool_name: Option<String>,
+    tool_use_id: Option<String>,
+    #[serde(borrow)]
+    tool_input: Option<&'a RawValue>,
+    #[serde(borrow)]
+    tool_response: Option<&'a RawValue>,
+    background_tasks: Option<Vec<IgnoredAny>>,
+}
+
+fn read<T: DeserializeOwned + Default>(raw: Option<&RawValue>) -> T {
+    raw.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
+}
+
+impl<'a> Payload<'a> {
+    pub fn parse(bytes: &'a [u8]) -> serde_json::Result<Self> {
+        serde_json::from_slice(bytes)
+    }
+
+    pub fn input<T: DeserializeOwned + Default>(&self) -> T {
+        read(self.tool_input)
+    }
+
+    pub fn response<T: DeserializeOwned + Default>(&self) -> T {
+        read(self.tool_response)
+    }
+
+    /// `None` for an event that ahub has no use for.
+    pub fn event(&self, client: &dyn Client) -> Option<HookEvent> {
+        let call = || ToolCall { id: self.tool_use_id.clone().unwrap_or_default(), tool: client.tool(self) };
+        let turn_end = |outcome| Activity::TurnEnd {
+            outcome,
+            lingering: self.background_tasks.as_ref().is_some_and(|tasks| !tasks.is_empty()),
+        };
+        let activity = match self.hook_event_name.as_deref()? {
+            "SessionStart" => {
+                Activity::SessionStart { continues: self.source.as_ref().is_some_and(|it| it != "startup") }
+            }
+            "UserPromptSubmit" => Activity::Prompt { text: read(self.prompt) },
+            "PreToolUse" => Activity::ToolStart(call()),
+            "PostToolUse" => Activity::ToolEnd { call: call(), succeeded: client.succeeded(self) },
+            "PostToolUseFailure" => Activity::ToolEnd { call: call(), succeeded: false },
+            "PermissionRequest" => Activity::Asking,
+            "PostToolBatch" => Activity::BatchEnd,
+            "SubagentStop" => Activity::LaneEnd,
+            "Stop" => turn_end(TurnState::Completed),
+            "StopFailure" => turn_end(TurnState::Failed),
+            "Interrupt" => turn_end(TurnState::Interrupted),
+            "SessionEnd" => Activity::SessionEnd { clearing: self.reason.as_deref() == Some("clear") },
+            _ => return None,
+        };
+        let turn_id = self.turn_id.as_ref().map(|id| id.as_str().map_or_else(|| id.to_string(), Into::into));
+        Some(HookEvent {
+            prompt: self.prompt_id.clone().or(turn_id),
+            lane: self.agent_id.clone(),
+            address: self.session_id.as_ref().and_then(|id| client.address(id)),
+            activity,
+        })
+    }
+
+    /// A tool that no client module knows, such as another MCP server's. Taking a writer for a reader is the safe
+    /// mistake: its changes count as the person's, and undo leaves them alone.
+    pub fn unknown_tool(&self) -> Tool {
+        let name = self.tool_name.as_deref().unwrap_or_default();
+        let action = name.rsplit("__").next().unwrap_or(name).to_ascii_lowercase();
+        let mentions = |words: &[&str]| words.iter().any(|word| action.contains(word));
+        if name.is_empty() || name.contains("ahub__") || (mentions(&READING_WORDS) && !mentions(&WRITING_WORDS)) {
+            return Tool::Passive;
+        }
+        let input: Map<String, Value> = self.input();
+        let paths = input.iter().filter(|(key, _)| key.contains("path") || key.contains("file"));
+        Tool::Other(paths.filter_map(|(_, value)| value.as_str()).map(Into::into).collect())
+    }
+}
+
+/// What to print for the client, if anything. It never holds an approval.
+pub fn reply(event_name: &str, advice: &Advice) -> Option<Value> {
+    let context = advice.context.trim_end();
+    let mut reply = match (event_name, advice.intervenes) {
+        _ if context.is_empty() => json!({}),
+        ("PreToolUse", true) => json!({"hookSpecificOutput": {
+            "hookEventName": event_name,
+            "permissionDecision": "deny",
+            "permissionDecisionReason": context,
+        }}),
+        ("Stop", true) => json!({"decision": "block", "reason": context}),
+        ("SessionStart" | "UserPromptSubmit" | "PreToolUse" | "PostToolUse" | "PostToolUseFailure", _) => {
+            json!({"hookSpecificOutput": {"hookEventName": event_name, "additionalContext": context}})
+        }
+        _ => json!({}),
+    };
+    if !advice.remark.is_empty() {
+        reply["systemMessage"] = advice.remark.trim_end().into();
+    }
+    (reply != json!({})).then_some(reply)
+}

@@ -1,0 +1,78 @@
+//! One module for each client: how its sessions are recognised, and what its hooks and tools mean.
+
+pub mod claude;
+pub mod codex;
+pub mod dialect;
+pub mod health;
+
+use serde_json::{Map, Value};
+
+use crate::hub::session::Tool;
+use crate::model::peer::Sighting;
+use crate::sys::process;
+use dialect::Payload;
+
+pub const CLIENTS: [&dyn Client; 2] = [&claude::Claude, &codex::Codex];
+
+pub trait Client: Sync {
+    /// Its command, its name in `ahub hook`, and the stem of its peers' names.
+    fn name(&self) -> &'static str;
+
+    /// The variables by which its shell commands know their session. A new peer must not inherit them.
+    fn session_variables(&self) -> &'static [&'static str];
+
+    /// The session whose shell this process runs in.
+    fn session_of_shell(&self) -> Option<Sighting>;
+
+    /// The session behind an MCP tool call that carries `meta`.
+    fn session_of_call(&self, meta: &Map<String, Value>) -> Option<Sighting>;
+
+    /// The session whose hook this process is.
+    fn session_of_hook(&self, id: String) -> Sighting;
+
+    /// What the call in a tool hook's payload may do to the work tree.
+    fn tool(&self, payload: &Payload<'_>) -> Tool;
+
+    /// Whether the call in a post-tool hook's payload did what it set out to.
+    fn succeeded(&self, _payload: &Payload<'_>) -> bool {
+        true
+    }
+
+    /// How the session whose hook this process is can be woken.
+    fn address(&self, _session_id: &str) -> Option<String> {
+        None
+    }
+}
+
+pub fn client(name: &str) -> Option<&'static dyn Client> {
+    CLIENTS.into_iter().find(|client| client.name() == name)
+}
+
+pub fn session_variables() -> impl Iterator<Item = &'static str> {
+    CLIENTS.into_iter().flat_map(|client| client.session_variables().iter().copied())
+}
+
+/// The session whose shell this process runs in. One client started from another's shell inherits its variables, and
+/// then the innermost wins.
+pub fn session_of_shell() -> Option<Sighting> {
+    let mut found: Vec<_> = CLIENTS.into_iter().filter_map(Client::session_of_shell).collect();
+    if found.len() > 1 {
+        let owner = |process: process::Process| {
+            found.iter().position(|seen| seen.pid.map_or(process.name == seen.client, |pid| pid == process.id.pid))
+        };
+        // A sandbox with its own pids hides every ancestor, and belongs to a client that names no pid.
+        let index = process::ancestors().find_map(owner).or_else(|| found.iter().position(|seen| seen.pid.is_none()));
+        return Some(found.swap_remove(index.unwrap_or(0)));
+    }
+    found.pop()
+}
+
+/// The session behind an MCP tool call. What the call itself says comes before variables, which may be inherited.
+pub fn session_of_call(meta: &Map<String, Value>) -> Option<Sighting> {
+    CLIENTS.into_iter().filter_map(|client| client.session_of_call(meta)).min_by_key(|seen| seen.pid.is_some())
+}
+
+/// A variable's value, unless it is unset or empty.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}

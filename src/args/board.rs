@@ -1,0 +1,191 @@
+//! `board`, `task` and `review`.
+
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+
+use super::{Reader, word};
+use crate::hub::board::{self, TypedPlan};
+use crate::hub::{Error, Request, Result};
+use crate::model::board::{Class, Review, TaskState, Verdict};
+use crate::model::id::{PeerRef, TaskRef};
+use crate::model::text::{Words, list, quoted};
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// List the open tasks
+    Board {
+        /// Only tasks in this state
+        #[arg(value_parser = word::<TaskState>())]
+        state: Option<TaskState>,
+        /// Only tasks that you could start now, most pressing first
+        #[arg(long)]
+        ready: bool,
+        /// Approved and cancelled tasks too
+        #[arg(long)]
+        all: bool,
+        /// At most this many
+        #[arg(long, value_name = "N")]
+        limit: Option<usize>,
+        /// Skip this many
+        #[arg(long, value_name = "N", default_value_t = 0)]
+        offset: usize,
+    },
+    /// Propose, claim, finish or look at a task
+    #[command(subcommand)]
+    Task(Task),
+    /// Approve someone else's finished task, or send it back
+    Review {
+        id: TaskRef,
+        #[arg(value_parser = word::<Verdict>())]
+        verdict: Verdict,
+        note: Option<String>,
+        /// Something that the work still lacks
+        #[arg(long, value_name = "TEXT")]
+        unmet: Vec<String>,
+    },
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Task {
+    /// Put a task on the board
+    #[command(override_usage = "ahub task propose [OPTIONS] [CLASS] <TITLE>")]
+    Propose(Propose),
+    /// Claim a task and start it
+    Accept {
+        id: TaskRef,
+        #[command(flatten)]
+        plan: Plan,
+    },
+    /// Claim the next task that is ready for you
+    Next,
+    /// Hand a task back
+    Decline {
+        id: TaskRef,
+        /// Why, for its proposer
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
+    },
+    /// Say that your task is finished and ready for review
+    Done {
+        id: TaskRef,
+        /// What was done, for the reviewer
+        #[arg(long, value_name = "TEXT")]
+        summary: String,
+        /// A further file that the work changed
+        #[arg(long = "path", value_name = "PATH")]
+        paths: Vec<PathBuf>,
+    },
+    /// Show everything about a task
+    Show { id: TaskRef },
+    /// Give a task to a peer, who accepts or declines it
+    Assign { id: TaskRef, peer: PeerRef },
+    /// Take a task away from its owner
+    Unassign { id: TaskRef },
+    /// Drop a task that is not approved
+    Cancel {
+        id: TaskRef,
+        /// Why, for its owner and those who wait for it
+        #[arg(long, value_name = "TEXT")]
+        reason: String,
+    },
+}
+
+#[derive(Debug, Args)]
+pub struct Propose {
+    /// The title, or a class and then the title
+    #[arg(required = true, num_args = 1..=2, value_name = "TITLE")]
+    words: Vec<String>,
+    /// The kind of work [default: implement]
+    #[arg(long, value_parser = word::<Class>())]
+    class: Option<Class>,
+    /// Who should do it. Your own name, or `me`, claims it and starts it
+    #[arg(long, value_name = "PEER")]
+    owner: Option<PeerRef>,
+    #[command(flatten)]
+    plan: Plan,
+    /// A task that must be approved first
+    #[arg(long, value_name = "ID")]
+    after: Vec<TaskRef>,
+    /// More about what is wanted
+    #[arg(long, value_name = "TEXT")]
+    detail: Option<String>,
+    /// Offer it before other ready tasks
+    #[arg(long)]
+    urgent: bool,
+    /// Proposing again with the same key gives the same task
+    #[arg(long)]
+    key: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct Plan {
+    /// A file, directory or glob that the task will change
+    #[arg(long = "path", value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// A function or type that its owner will change
+    #[arg(long = "symbol", value_name = "NAME")]
+    symbols: Vec<String>,
+}
+
+impl Command {
+    pub fn into_request(self, reader: Reader) -> Result<Request> {
+        Ok(match self {
+            Self::Board { state, ready, all, limit, offset } => {
+                Request::Board(board::List { state, ready, all, offset, limit: reader.limit(limit, board::PAGE) })
+            }
+            Self::Task(task) => task.into_request()?,
+            Self::Review { id, verdict, note, unmet } => Request::Review(board::Judge {
+                task: id,
+                review: Review { verdict, note: note.unwrap_or_default(), unmet },
+            }),
+        })
+    }
+}
+
+impl Task {
+    fn into_request(self) -> Result<Request> {
+        Ok(match self {
+            Self::Propose(propose) => Request::Propose(propose.into_request()?),
+            Self::Accept { id, plan: Plan { paths, symbols } } => {
+                Request::Accept(board::Accept { task: id, plan: TypedPlan { paths, symbols, signatures: Vec::new() } })
+            }
+            Self::Next => Request::Next(board::Next),
+            Self::Decline { id, reason } => {
+                Request::Decline(board::Decline { task: id, reason: reason.unwrap_or_default() })
+            }
+            Self::Done { id, summary, paths } => Request::Done(board::Done { task: id, summary, paths }),
+            Self::Show { id } => Request::ShowTask(board::Show(id)),
+            Self::Assign { id, peer } => Request::Assign(board::Assign { task: id, owner: peer }),
+            Self::Unassign { id } => Request::Unassign(board::Unassign(id)),
+            Self::Cancel { id, reason } => Request::Cancel(board::Cancel { task: id, reason }),
+        })
+    }
+}
+
+impl Propose {
+    fn into_request(mut self) -> Result<board::Propose> {
+        let title = self.words.pop().unwrap_or_default();
+        let leading = self.words.pop().map(|word| {
+            let hint = format!("quote a title of several words; the classes are {}", list(Class::words()));
+            Class::from_word(&word).ok_or_else(|| Error::invalid(format!("{} is not a class", quoted(&word)), hint))
+        });
+        let class = match (leading.transpose()?, self.class) {
+            (Some(first), Some(second)) if first != second => {
+                return Err(Error::invalid(format!("the class is given as both {first} and {second}"), "give it once"));
+            }
+            (first, second) => first.or(second).unwrap_or_default(),
+        };
+        Ok(board::Propose {
+            title,
+            class,
+            detail: self.detail.unwrap_or_default(),
+            owner: self.owner,
+            paths: self.plan.paths,
+            plan: TypedPlan { symbols: self.plan.symbols, ..TypedPlan::default() },
+            after: self.after,
+            urgent: self.urgent,
+            key: self.key,
+        })
+    }
+}

@@ -1,0 +1,210 @@
+//! The command line, parsed into typed requests. The CLI and the `hub` MCP tool both read it through here.
+
+mod board;
+mod help;
+mod mail;
+mod turns;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, ColorChoice, Parser, Subcommand};
+pub use help::command;
+
+use crate::hub::{Error, Request, Result, conflicts, roster};
+use crate::model::id::{PeerName, PeerRef};
+use crate::model::text::Words;
+
+/// One task board, conflict warnings and per-turn undo for coding agents that share a git repository
+#[derive(Debug, Parser)]
+#[command(name = "ahub", version, arg_required_else_help = true, max_term_width = 110)]
+pub struct Cli {
+    #[command(flatten)]
+    pub globals: Globals,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Debug, Default, Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Globals {
+    /// Run as if started in this directory
+    #[arg(long, global = true, value_name = "PATH")]
+    pub project: Option<PathBuf>,
+    /// Act as this peer [default: the agent session, else $AHUB_PEER, else user]
+    #[arg(long = "as", global = true, value_name = "PEER")]
+    #[expect(clippy::doc_markdown, reason = "this is help text")]
+    pub acting_as: Option<PeerName>,
+    /// Print one JSON document
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// When to use colour
+    #[arg(long, global = true, value_name = "WHEN", default_value_t)]
+    pub color: ColorChoice,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    #[command(flatten)]
+    Operation(Operation),
+    /// Run any program as a peer, recording its changes as one turn
+    Run {
+        /// The program and its arguments, after `--`
+        #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+        command: Vec<OsString>,
+    },
+    /// Run git on the hub's private directory, as in `ahub git log refs/ahub/log`
+    #[command(disable_help_flag = true)]
+    Git {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        args: Vec<OsString>,
+    },
+    /// Handle one of a client's hooks, with the payload on standard input
+    Hook {
+        /// claude or codex
+        client: String,
+    },
+    /// Serve the hub's tools over MCP on standard input and output
+    Mcp,
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+/// The commands that are one operation on the hub.
+#[derive(Debug, Subcommand)]
+pub enum Operation {
+    /// Show who is here, what they are doing, and whether the daemon runs
+    Status,
+    /// List the peers, or add or remove one
+    Roster {
+        #[command(subcommand)]
+        command: Option<Roster>,
+    },
+    #[command(flatten)]
+    Board(board::Command),
+    #[command(flatten)]
+    Turns(turns::Command),
+    #[command(flatten)]
+    Mail(mail::Command),
+    /// Show other peers' claims and uncommitted work in a file
+    CheckPath {
+        #[arg(required_unless_present = "hook")]
+        file: Option<PathBuf>,
+        /// Answer for this peer, leaving out its own work
+        #[arg(long)]
+        peer: Option<PeerRef>,
+        /// Act as a PreToolUse hook that only warns, with the payload on standard input
+        #[arg(long, conflicts_with = "file")]
+        hook: bool,
+    },
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Roster {
+    /// List the peers
+    List,
+    /// Add a name, so that tasks and mail can wait for it
+    Add { name: PeerName },
+    /// Remove a peer that has no unfinished task
+    Remove { name: PeerRef },
+}
+
+/// Who will read the reply, which decides how long a list is by default.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reader {
+    /// Lists are whole.
+    Script,
+    Person,
+    Model,
+}
+
+impl Reader {
+    fn limit(self, given: Option<usize>, usual: usize) -> Option<usize> {
+        given.or((self != Self::Script).then_some(usual))
+    }
+}
+
+impl Operation {
+    pub fn into_request(self, reader: Reader) -> Result<Request> {
+        Ok(match self {
+            Self::Status => Request::Status(roster::Status),
+            Self::Roster { command: None | Some(Roster::List) } => Request::Roster(roster::Status),
+            Self::Roster { command: Some(Roster::Add { name }) } => Request::AddPeer(roster::Add(name)),
+            Self::Roster { command: Some(Roster::Remove { name }) } => Request::RemovePeer(roster::Remove(name)),
+            Self::Board(command) => command.into_request(reader)?,
+            Self::Turns(command) => command.into_request(reader),
+            Self::Mail(command) => command.into_request(reader)?,
+            Self::CheckPath { file, peer, .. } => {
+                let path = file.ok_or_else(|| Error::invalid("no file was named", "run `ahub check-path FILE`"))?;
+                Request::CheckPath(conflicts::Check { path, peer })
+            }
+        })
+    }
+
+    /// For `inbox --wait`, how long to wait first, if not for ever.
+    pub fn waits_for_mail(&self) -> Option<Option<Duration>> {
+        match self {
+            Self::Mail(mail::Command::Inbox { wait: true, timeout }) => Some(timeout.map(Duration::from_secs)),
+            _ => None,
+        }
+    }
+
+    pub fn wants_patch(&self) -> bool {
+        matches!(self, Self::Turns(turns::Command::Turns { command: Some(turns::Turns::Show { patch: true, .. }), .. }))
+    }
+
+    /// Parses arguments that may name an operation and nothing else: no global flag and no other command.
+    pub fn parse_alone(args: &[String]) -> Result<Self, clap::Error> {
+        #[derive(Parser)]
+        #[command(name = "ahub", no_binary_name = true, color = ColorChoice::Never)]
+        struct Alone {
+            /// Replies are always JSON
+            #[arg(long, global = true, hide = true)]
+            json: bool,
+            #[command(subcommand)]
+            operation: Operation,
+        }
+        Alone::try_parse_from(args).map(|alone| alone.operation)
+    }
+}
+
+/// clap's complaint, as one of ahub's errors.
+pub fn usage_error(err: &clap::Error) -> Error {
+    let text = err.render().to_string();
+    let complaint = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+    let tip = text.lines().find_map(|line| line.trim().strip_prefix("tip: "));
+    Error::invalid(
+        complaint.split_whitespace().collect::<Vec<_>>().join(" "),
+        tip.unwrap_or("add `--help` to see how it is used"),
+    )
+}
+
+/// Parses one of an enum's words, and lists them in help and completions.
+fn word<W: Words + Send + Sync>() -> impl TypedValueParser<Value = W> {
+    #[derive(Clone)]
+    struct Lenient<W>(std::marker::PhantomData<W>);
+
+    impl<W: Words + Send + Sync> TypedValueParser for Lenient<W> {
+        type Value = W;
+
+        fn parse_ref(
+            &self,
+            command: &clap::Command,
+            arg: Option<&clap::Arg>,
+            value: &std::ffi::OsStr,
+        ) -> Result<W, clap::Error> {
+            W::from_word(&value.to_string_lossy()).ok_or_else(|| {
+                PossibleValuesParser::new(W::words())
+                    .parse_ref(command, arg, value)
+                    .expect_err("it is none of the words")
+            })
+        }
+
+        fn possible_values(&self) -> Option<Box<dyn Iterator<Item = clap::builder::PossibleValue> + '_>> {
+            Some(Box::new(W::words().map(Into::into)))
+        }
+    }
+    Lenient(std::marker::PhantomData)
+}

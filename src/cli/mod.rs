@@ -1,0 +1,138 @@
+//! The `ahub` command: picks the front end, and prints replies.
+
+mod git;
+mod inbox;
+mod render;
+mod run;
+pub mod ui;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::rc::Rc;
+
+use clap::{FromArgMatches, Parser};
+use ui::Ui;
+
+use crate::args::{self, Cli, Command, Globals, Operation, Reader};
+use crate::hook::Hook;
+use crate::hub::{Caller, Daemon, Error, Hub, Result};
+use crate::model::id::PeerName;
+use crate::{agents, mcp};
+
+/// Names the peer that a command acts as.
+const PEER_VARIABLE: &str = "AHUB_PEER";
+/// Set for a program under `ahub run`, which like any agent may act only as itself.
+const RUN_VARIABLE: &str = "AHUB_RUN";
+
+pub fn main() -> ExitCode {
+    let words: Vec<OsString> = std::env::args_os().collect();
+    // Hooks run around every tool call, and building the whole command line would be a large part of their cost.
+    if let [_, command, client] = &words[..]
+        && command == "hook"
+        && let Some(client) = client.to_str().filter(|name| agents::client(name).is_some())
+    {
+        hook(&Globals::default()).run(client);
+        return ExitCode::SUCCESS;
+    }
+    let Ok(Cli { globals, command }) = Cli::try_parse_from(&words) else { return explain_usage(&words) };
+    let ui = Ui::new(&globals);
+    dispatch(&ui, &globals, command).unwrap_or_else(|err| ui.fail(&err))
+}
+
+fn dispatch(ui: &Ui, globals: &Globals, command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Hook { client } => hook(globals).run(&client),
+        Command::Operation(Operation::CheckPath { hook: true, peer, .. }) => {
+            let named = peer.map(|it| it.local).or_else(|| named_peer(globals).ok().flatten());
+            hook(globals).check_path(named.filter(|name| !name.is_user()).map(Caller::Named));
+        }
+        Command::Operation(operation) => operate(ui, &open(globals)?, operation)?,
+        Command::Run { command } => return run::run(ui, globals, &command),
+        Command::Git { args } => return git::run(&open(globals)?, &args),
+        Command::Mcp => mcp::serve(mcp::Options { dir: directory(globals), named: named_peer(globals)?, daemon })?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut args::command(), "ahub", &mut script);
+            ui.print(&String::from_utf8_lossy(&script))?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn operate(ui: &Ui, hub: &Hub, operation: Operation) -> Result<()> {
+    if let Some(timeout) = operation.waits_for_mail() {
+        inbox::wait(hub, timeout)?;
+    }
+    let wants_patch = operation.wants_patch();
+    let reply = hub.execute(operation.into_request(if ui.json { Reader::Script } else { Reader::Person })?)?;
+    let was_read = ui.report(&reply, |page| render::reply(page, &reply, wants_patch))?;
+    if was_read { hub.handed_over(&reply) } else { Ok(()) }
+}
+
+/// Prints help, or says what is wrong with the command line.
+fn explain_usage(words: &[OsString]) -> ExitCode {
+    let parsed = args::command().try_get_matches_from(words).and_then(|matches| Cli::from_arg_matches(&matches));
+    let err = parsed.expect_err("it has already failed to parse");
+    let flags: Vec<_> =
+        words.iter().skip(1).take_while(|word| *word != "--").filter_map(|word| word.to_str()).collect();
+    let is_help = !err.use_stderr() || err.kind() == clap::error::ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand;
+    let problem = args::usage_error(&err);
+    if let Some(name) = hook_name(&flags).filter(|_| err.use_stderr()) {
+        // Exit code 2 would block the agent's tool call.
+        hook(&Globals::default()).reject(name, &problem.to_string());
+        ExitCode::SUCCESS
+    } else if is_help {
+        let _ = err.print();
+        ExitCode::from(if err.use_stderr() { 2 } else { 0 })
+    } else {
+        Ui::new(&Globals { json: flags.contains(&"--json"), ..Globals::default() }).fail(&problem)
+    }
+}
+
+/// What to call the hook that these words were meant to run, if they were meant for one.
+fn hook_name<'a>(words: &[&'a str]) -> Option<&'a str> {
+    let command = args::command();
+    let at = words.iter().position(|word| command.find_subcommand(word).is_some())?;
+    match words[at] {
+        "hook" => Some(words.get(at + 1).copied().unwrap_or("hook")),
+        "check-path" if words.iter().any(|word| word.starts_with("--hook")) => Some("check-path"),
+        _ => None,
+    }
+}
+
+fn daemon() -> Rc<dyn Daemon> {
+    Rc::new(crate::worktree::Unwatched)
+}
+
+fn hook(globals: &Globals) -> Hook {
+    Hook { project: globals.project.clone(), daemon: daemon() }
+}
+
+fn directory(globals: &Globals) -> PathBuf {
+    globals.project.clone().or_else(|| std::env::current_dir().ok()).unwrap_or_else(|| ".".into())
+}
+
+fn open(globals: &Globals) -> Result<Hub> {
+    Hub::open(&directory(globals), caller(globals)?, daemon())
+}
+
+/// The agent's own session where there is one, else `--as`, else `AHUB_PEER`, else the person.
+fn caller(globals: &Globals) -> Result<Caller> {
+    if let Some(seen) = agents::session_of_shell() {
+        return Ok(Caller::Session { seen, claims: globals.acting_as.clone() });
+    }
+    match (peer_in(RUN_VARIABLE)?, named_peer(globals)?) {
+        (Some(own), Some(claimed)) if own != claimed => Err(Error::Impersonation { own: Some(own), claimed }),
+        (own, named) => Ok(own.or(named).map_or(Caller::Person, Caller::named)),
+    }
+}
+
+fn named_peer(globals: &Globals) -> Result<Option<PeerName>> {
+    globals.acting_as.clone().map_or_else(|| peer_in(PEER_VARIABLE), |name| Ok(Some(name)))
+}
+
+fn peer_in(variable: &str) -> Result<Option<PeerName>> {
+    let parsed = agents::variable(variable).map(|name| name.parse()).transpose();
+    parsed.map_err(|err| Error::invalid(format!("{variable}: {err}"), format!("correct or unset {variable}")))
+}

@@ -1,0 +1,104 @@
+use super::{ago, listed};
+use crate::cli::ui::{ACCENT, BOLD, CAUTION, Cell, DIM, GOOD, PLAIN, Page};
+use crate::hub::board::{BoardView, TaskLine, TaskView};
+use crate::model::board::TaskState;
+use crate::model::text::{quoted, some_of};
+
+fn state(task: &TaskLine) -> Cell {
+    let style = match task.state {
+        TaskState::Backlog | TaskState::Cancelled => DIM,
+        TaskState::Proposed => PLAIN,
+        TaskState::InProgress => ACCENT,
+        TaskState::InReview | TaskState::ChangesRequested => CAUTION,
+        TaskState::Approved => GOOD,
+    };
+    Cell::new(task.state, style)
+}
+
+pub fn board(page: &mut Page, board: &BoardView) {
+    if board.tasks.is_empty() {
+        return page.line("No such tasks. Add one with `ahub task propose TITLE`.");
+    }
+    let row = |task: &TaskLine| {
+        let urgent = if task.urgent { "[urgent] " } else { "" };
+        let waiting = listed(&task.waiting_for).filter(|_| task.state.is_open()).map(|ids| format!("[after {ids}] "));
+        let title = format!("{urgent}{}{}", waiting.unwrap_or_default(), task.title);
+        vec![Cell::new(&task.id, BOLD), state(task), Cell::maybe(task.owner.as_ref()), task.class.into(), title.into()]
+    };
+    page.table(&["ID", "STATE", "OWNER", "CLASS", "TITLE"], board.tasks.iter().map(row));
+    if let Some(offset) = board.next_offset {
+        page.styled(format_args!("There are more: add `--offset {offset}`, or a larger `--limit`."), DIM);
+    }
+}
+
+/// After a command that changed it.
+pub fn changed(page: &mut Page, task: &TaskView) {
+    let line = &task.line;
+    let standing = match (line.state, &line.owner, listed(&line.waiting_for)) {
+        (TaskState::Proposed, Some(owner), _) => format!("assigned to {owner}"),
+        (TaskState::Proposed, None, Some(ids)) => format!("on the board, waiting for task {ids}"),
+        (TaskState::Proposed, None, None) => "on the board, ready to be claimed".into(),
+        (TaskState::InProgress, Some(owner), _) => format!("in progress, claimed by {owner}"),
+        (state, ..) => state.in_words().into(),
+    };
+    page.line(format_args!("Task {} {} is {standing}.", line.id, quoted(&line.title)));
+    if let Some(ids) = listed(&task.unblocked) {
+        page.styled(format_args!("That unblocked task {ids}."), GOOD);
+    }
+    if let Some(ids) = listed(&task.stranded) {
+        page.styled(format_args!("Task {ids} waits for it, and now cannot start."), CAUTION);
+    }
+    overlaps(page, task);
+}
+
+pub fn task(page: &mut Page, task: &TaskView) {
+    let line = &task.line;
+    page.styled(format_args!("Task {}: {}", line.id, line.title), BOLD);
+    let facts = [
+        ("state", Some(state(line))),
+        ("class", Some(format!("{}{}", line.class, if line.urgent { ", urgent" } else { "" }).into())),
+        ("owner", Some(Cell::maybe(line.owner.as_ref()))),
+        ("reviewer", line.reviewer.as_ref().map(Cell::from)),
+        ("proposed", Some(format!("by {}, {}", task.proposer, ago(task.created)).into())),
+        ("after", listed(&line.after).map(Cell::from)),
+        ("waiting for", listed(&line.waiting_for).map(Cell::from)),
+        ("branch", task.branch.as_ref().map(Cell::from)),
+        ("worktree", task.worktree.as_ref().map(Cell::from)),
+        ("paths", listed(&line.paths).map(Cell::from)),
+        ("symbols", listed(&task.plan.symbols).map(Cell::from)),
+        ("signatures", listed(&task.plan.signatures).map(Cell::from)),
+        ("turns", listed(&task.turns).map(Cell::from)),
+    ];
+    for (name, value) in facts.into_iter().filter_map(|(name, value)| Some((name, value?))) {
+        page.row([Cell::new(format_args!("{name:<12}"), DIM), value]);
+    }
+    let review = task.review.as_ref().map(|review| {
+        let unmet = review.unmet.iter().map(|item| format!("unmet: {item}"));
+        [review.verdict.to_string(), review.note.clone()]
+            .into_iter()
+            .chain(unmet)
+            .filter(|it| !it.is_empty())
+            .collect::<Vec<_>>()
+            .join("\n")
+    });
+    let detail = Some(task.detail.clone()).filter(|detail| !detail.is_empty());
+    for (heading, text) in
+        [("Detail", &detail), ("Summary", &task.summary), ("Review", &review), ("Cancelled", &task.cancel_reason)]
+    {
+        if let Some(text) = text {
+            page.line("");
+            page.styled(heading, BOLD);
+            page.block("  ", text);
+        }
+    }
+    overlaps(page, task);
+}
+
+fn overlaps(page: &mut Page, task: &TaskView) {
+    for overlap in &task.overlaps {
+        let shared: Vec<_> =
+            overlap.paths.iter().map(ToString::to_string).chain(overlap.symbols.iter().cloned()).collect();
+        let text = format!("It overlaps {}'s task {} in {}.", overlap.owner, overlap.task, some_of(&shared));
+        page.styled(text, CAUTION);
+    }
+}

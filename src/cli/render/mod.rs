@@ -1,0 +1,57 @@
+//! Replies as text for a person.
+
+mod board;
+mod mail;
+mod roster;
+mod turns;
+
+use jiff::Timestamp;
+pub use turns::finished_run;
+
+use super::ui::Page;
+use crate::hub::Reply;
+use crate::model::text::span;
+
+pub fn reply(page: &mut Page, reply: &Reply, as_patch: bool) {
+    match reply {
+        Reply::Status(status) => roster::status(page, status),
+        Reply::Roster(status) | Reply::AddPeer(status) | Reply::RemovePeer(status) => {
+            roster::peers(page, &status.peers)
+        }
+        Reply::Pause(peer) => {
+            page.line(format_args!("Paused {0}. Its mail is held until `ahub resume {0}`.", peer.name))
+        }
+        Reply::Resume(peer) => page.line(format_args!("Resumed {}.", peer.name)),
+        Reply::Board(board) => board::board(page, board),
+        Reply::ShowTask(task) => board::task(page, task),
+        Reply::Propose(task)
+        | Reply::Accept(task)
+        | Reply::Next(task)
+        | Reply::Decline(task)
+        | Reply::Done(task)
+        | Reply::Review(task)
+        | Reply::Assign(task)
+        | Reply::Unassign(task)
+        | Reply::Cancel(task) => board::changed(page, task),
+        Reply::Turns(list) => turns::list(page, list),
+        Reply::ShowTurn(turn) if as_patch => page.verbatim(turn.diff.as_deref().unwrap_or_default()),
+        Reply::ShowTurn(turn) => turns::turn(page, turn),
+        Reply::Purge(purged) => turns::purged(page, purged),
+        Reply::Undo(undo) => turns::undo(page, undo),
+        Reply::CheckPath(view) => turns::warnings(page, view),
+        Reply::Say(sent) => mail::sent(page, sent),
+        Reply::Inbox(inbox) => mail::inbox(page, inbox),
+        Reply::Queue(queue) => mail::queue(page, queue),
+        Reply::ShowDelivery(detail) => mail::delivery(page, detail),
+        Reply::Resolve(detail) => mail::resolved(page, &detail.delivery),
+    }
+}
+
+fn ago(time: Timestamp) -> String {
+    format!("{} ago", span(Timestamp::now().duration_since(time).as_secs()))
+}
+
+/// `None` for an empty list.
+fn listed<T: std::fmt::Display>(items: &[T]) -> Option<String> {
+    (!items.is_empty()).then(|| crate::model::text::list(items))
+}

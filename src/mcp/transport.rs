@@ -1,0 +1,73 @@
+//! Standard input and output, with a way to act once a reply has really been written.
+//!
+//! Mail counts as accepted only then: a server killed a moment earlier must leave it in doubt.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rmcp::RoleServer;
+use rmcp::model::{JsonRpcMessage, RequestId};
+use rmcp::service::{RxJsonRpcMessage, TxJsonRpcMessage};
+use rmcp::transport::Transport;
+use rmcp::transport::async_rw::AsyncRwTransport;
+use tokio::io::{Stdin, Stdout};
+
+const MAX_REQUEST_BYTES: usize = 1 << 20;
+
+type Action = Box<dyn FnOnce() + Send>;
+
+#[derive(Clone, Default)]
+pub struct AfterSending(Arc<Mutex<HashMap<RequestId, Action>>>);
+
+impl AfterSending {
+    pub fn add(&self, request: RequestId, action: impl FnOnce() + Send + 'static) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(request, Box::new(action));
+    }
+
+    fn take(&self, request: &RequestId) -> Option<Action> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).remove(request)
+    }
+}
+
+pub struct Stdio {
+    inner: AsyncRwTransport<RoleServer, Stdin, Stdout>,
+    after_sending: AfterSending,
+}
+
+impl Stdio {
+    pub fn new(after_sending: AfterSending) -> Self {
+        let inner = AsyncRwTransport::new_server(tokio::io::stdin(), tokio::io::stdout());
+        Self { inner: inner.with_max_line_length(MAX_REQUEST_BYTES), after_sending }
+    }
+}
+
+impl Transport<RoleServer> for Stdio {
+    type Error = std::io::Error;
+
+    fn send(
+        &mut self,
+        message: TxJsonRpcMessage<RoleServer>,
+    ) -> impl Future<Output = std::io::Result<()>> + Send + 'static {
+        let action = match &message {
+            JsonRpcMessage::Response(response) => self.after_sending.take(&response.id),
+            _ => None,
+        };
+        let sent = self.inner.send(message);
+        async move {
+            sent.await?;
+            // In line, so that it is done before the client's next request is read.
+            if let Some(action) = action {
+                action();
+            }
+            Ok(())
+        }
+    }
+
+    fn receive(&mut self) -> impl Future<Output = Option<RxJsonRpcMessage<RoleServer>>> + Send {
+        self.inner.receive()
+    }
+
+    fn close(&mut self) -> impl Future<Output = std::io::Result<()>> + Send {
+        self.inner.close()
+    }
+}

@@ -1,0 +1,23 @@
+//! The built binary, run as people and agents' clients run it, against real git.
+
+#![expect(clippy::unwrap_used, reason = "a failure in a test's helper should fail the test")]
+
+mod board;
+mod identity;
+mod log;
+mod mcp;
+mod support;
+mod turns;
+mod undo;
+mod warnings;
+
+#[test]
+fn every_test_file_is_listed() {
+    let listed = include_str!("main.rs");
+    for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli")).unwrap() {
+        let path = entry.unwrap().path();
+        let name = path.file_stem().unwrap().to_str().unwrap();
+        let is_module = path.extension().is_some_and(|it| it == "rs") && name != "main";
+        assert!(!is_module || listed.contains(&format!("mod {name};")), "{name} is never run");
+    }
+}

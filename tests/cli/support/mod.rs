@@ -1,0 +1,28 @@
+//! A scratch repository with nothing of the caller's environment in it, and stand-ins for the clients' side of things.
+
+mod env;
+mod mcp;
+mod output;
+mod session;
+
+use std::time::{Duration, Instant};
+
+pub use env::{Actor, TestEnv};
+pub use mcp::McpClient;
+pub use output::Output;
+pub use session::Session;
+
+/// Waits for something that another process will bring about.
+#[track_caller]
+pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_mins(1);
+    while !condition() {
+        assert!(Instant::now() < deadline, "timed out waiting until {what}");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+/// `line 1` to `line N`, each on its own line.
+pub fn numbered(count: usize) -> String {
+    (1..=count).flat_map(|n| ["line ".into(), n.to_string(), "\n".into()]).collect()
+}
