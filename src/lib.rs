@@ -10,6 +10,8 @@ pub mod mcp;
 
 pub mod args;
 
+pub mod daemon;
+
 pub mod agents;
 
 pub mod hub;

@@ -55,6 +55,23 @@ pub enum Command {
         #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
         command: Vec<OsString>,
     },
+    /// Set up this repository if need be, and start the daemon
+    Up,
+    /// Stop the daemon and start it again
+    Restart,
+    /// Stop the daemon until the next `ahub up`
+    Kill,
+    /// Show what the daemon and the hooks have logged
+    Logs {
+        /// Go on printing lines as they come
+        #[arg(short, long)]
+        follow: bool,
+    },
+    #[command(hide = true)]
+    Daemon {
+        #[arg(long)]
+        serve: bool,
+    },
     /// Run git on the hub's private directory, as in `ahub git log refs/ahub/log`
     #[command(disable_help_flag = true)]
     Git {

@@ -1,5 +1,6 @@
 //! The `ahub` command: picks the front end, and prints replies.
 
+mod daemon;
 mod git;
 mod inbox;
 mod render;
@@ -15,6 +16,7 @@ use clap::{FromArgMatches, Parser};
 use ui::Ui;
 
 use crate::args::{self, Cli, Command, Globals, Operation, Reader};
+use crate::daemon::{Client, Stage};
 use crate::hook::Hook;
 use crate::hub::{Caller, Daemon, Error, Hub, Result};
 use crate::model::id::PeerName;
@@ -26,6 +28,8 @@ const PEER_VARIABLE: &str = "AHUB_PEER";
 const RUN_VARIABLE: &str = "AHUB_RUN";
 
 pub fn main() -> ExitCode {
+    // With any handler, a write past `ulimit -f` is an error like a full disk, and not the end of the process.
+    let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default());
     let words: Vec<OsString> = std::env::args_os().collect();
     // Hooks run around every tool call, and building the whole command line would be a large part of their cost.
     if let [_, command, client] = &words[..]
@@ -49,6 +53,13 @@ fn dispatch(ui: &Ui, globals: &Globals, command: Command) -> Result<ExitCode> {
         }
         Command::Operation(operation) => operate(ui, &open(globals)?, operation)?,
         Command::Run { command } => return run::run(ui, globals, &command),
+        Command::Up => daemon::up(ui, &open(globals)?)?,
+        Command::Restart => daemon::restart(ui, &open(globals)?)?,
+        Command::Kill => daemon::kill(ui, &open(globals)?)?,
+        Command::Logs { follow } => daemon::logs(ui, &open(globals)?, follow)?,
+        Command::Daemon { serve } => {
+            crate::daemon::run(open(globals)?.project(), if serve { Stage::Serve } else { Stage::Detach });
+        }
         Command::Git { args } => return git::run(&open(globals)?, &args),
         Command::Mcp => mcp::serve(mcp::Options { dir: directory(globals), named: named_peer(globals)?, daemon })?,
         Command::Completions { shell } => {
@@ -102,7 +113,7 @@ fn hook_name<'a>(words: &[&'a str]) -> Option<&'a str> {
 }
 
 fn daemon() -> Rc<dyn Daemon> {
-    Rc::new(crate::worktree::Unwatched)
+    Rc::new(Client::reviving())
 }
 
 fn hook(globals: &Globals) -> Hook {
@@ -114,7 +125,12 @@ fn directory(globals: &Globals) -> PathBuf {
 }
 
 fn open(globals: &Globals) -> Result<Hub> {
-    Hub::open(&directory(globals), caller(globals)?, daemon())
+    let is_agents_shell = agents::session_variables().any(|name| agents::variable(name).is_some());
+    Hub::open(
+        &directory(globals),
+        caller(globals)?,
+        if is_agents_shell { Rc::new(Client::passive()) } else { daemon() },
+    )
 }
 
 /// The agent's own session where there is one, else `--as`, else `AHUB_PEER`, else the person.

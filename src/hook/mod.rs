@@ -110,6 +110,7 @@ impl Hook {
             return Ok(None);
         };
         logfile::capture_tracing(hub.log().dir());
+        self.daemon.revive(hub.project());
         Ok(Some(match &payload.cwd {
             Some(cwd) => hub.reading_paths_from(std::path::absolute(cwd)?),
             None => hub,

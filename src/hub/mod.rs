@@ -38,6 +38,9 @@ use crate::worktree::{Watcher, Worktree};
 pub trait Daemon: Watcher {
     /// `None` if it is not running.
     fn pid(&self, project: &Project) -> Option<u32>;
+
+    /// Starts it, without waiting, if it should be running and is not.
+    fn revive(&self, _: &Project) {}
 }
 
 impl Daemon for crate::worktree::Unwatched {
@@ -114,6 +117,7 @@ impl Hub {
 
     /// Runs a transaction that is ahub's own doing, such as closing what a dead process left open.
     fn write_unasked<T>(&self, decide: impl FnOnce(&mut Decision<'_>) -> Result<T>) -> Result<T> {
+        self.daemon.revive(&self.project);
         self.log.write(|state| {
             let actor =
                 self.caller.peer_id(state).filter(|id| state.peer(id).is_some()).unwrap_or_else(|| state.user());

@@ -1,0 +1,12 @@
+//! The one background process of a clone. It makes things faster and live, never different.
+//!
+//! [`Client`] and the functions that start and stop it are blocking, since hooks cannot afford a runtime.
+
+mod client;
+mod home;
+mod launch;
+mod server;
+mod watch;
+
+pub use client::Client;
+pub use launch::{Stage, run, start, stop};
