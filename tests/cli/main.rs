@@ -4,7 +4,9 @@
 
 mod board;
 mod identity;
+mod interleaving;
 mod log;
+mod mail;
 mod mcp;
 mod support;
 mod turns;

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 pub use env::{Actor, TestEnv};
 pub use mcp::McpClient;
 pub use output::Output;
-pub use session::Session;
+pub use session::{Call, Session};
 
 /// Waits for something that another process will bring about.
 #[track_caller]
