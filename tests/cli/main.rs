@@ -3,11 +3,13 @@
 #![expect(clippy::unwrap_used, reason = "a failure in a test's helper should fail the test")]
 
 mod board;
+mod daemon;
 mod identity;
 mod interleaving;
 mod log;
 mod mail;
 mod mcp;
+mod snapshots;
 mod support;
 mod turns;
 mod undo;
