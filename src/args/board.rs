@@ -6,6 +6,7 @@ use clap::{Args, Subcommand};
 
 use super::{Reader, word};
 use crate::hub::board::{self, TypedPlan};
+use crate::hub::commits::task_diff;
 use crate::hub::{Error, Request, Result};
 use crate::model::board::{Class, Review, TaskState, Verdict};
 use crate::model::id::{PeerRef, TaskRef};
@@ -78,6 +79,13 @@ pub enum Task {
     },
     /// Show everything about a task
     Show { id: TaskRef },
+    /// Show all of a task's changes, and nobody else's
+    Diff {
+        id: TaskRef,
+        /// Print only the diff, exactly, for `git apply`
+        #[arg(long)]
+        patch: bool,
+    },
     /// Give a task to a peer, who accepts or declines it
     Assign { id: TaskRef, peer: PeerRef },
     /// Take a task away from its owner
@@ -156,6 +164,7 @@ impl Task {
             }
             Self::Done { id, summary, paths } => Request::Done(board::Done { task: id, summary, paths }),
             Self::Show { id } => Request::ShowTask(board::Show(id)),
+            Self::Diff { id, .. } => Request::TaskDiff(task_diff::Diff(id)),
             Self::Assign { id, peer } => Request::Assign(board::Assign { task: id, owner: peer }),
             Self::Unassign { id } => Request::Unassign(board::Unassign(id)),
             Self::Cancel { id, reason } => Request::Cancel(board::Cancel { task: id, reason }),

@@ -6,13 +6,14 @@ use clap::CommandFactory;
 
 use super::Cli;
 
-const GROUPS: [(&str, &[&str]); 6] = [
+const GROUPS: [(&str, &[&str]); 7] = [
     ("Every day", &["up", "status", "board", "turns", "undo", "say"]),
     ("Tasks and peers", &["task", "review", "roster", "run", "check-path"]),
+    ("Git", &["blame", "commit", "conflicts", "worktree", "bisect"]),
     ("Messages", &["inbox", "queue", "pause", "resume", "tail"]),
-    ("Setting up", &["demo", "init", "setup", "doctor", "uninstall", "completions"]),
+    ("Setting up", &["demo", "init", "setup", "doctor", "uninstall", "settings", "completions"]),
     ("The daemon and the log", &["logs", "restart", "kill", "git"]),
-    ("Run by agents' clients", &["hook", "mcp"]),
+    ("Run by clients and by git", &["hook", "mcp", "git-hook"]),
 ];
 
 /// The whole command line, with the grouped overview as its help.

@@ -1,6 +1,7 @@
 //! The command line, parsed into typed requests. The CLI and the `hub` MCP tool both read it through here.
 
 mod board;
+mod commits;
 mod help;
 mod mail;
 mod turns;
@@ -83,6 +84,14 @@ pub enum Command {
         /// claude or codex
         client: String,
     },
+    /// Handle one of git's hooks
+    GitHook {
+        /// pre-commit, post-commit, post-rewrite or pre-push
+        name: String,
+        /// Whatever git passed to the hook
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        args: Vec<OsString>,
+    },
     /// Serve the hub's tools over MCP on standard input and output
     Mcp,
     /// Print a completion script for a shell
@@ -105,6 +114,8 @@ pub enum Operation {
     Turns(turns::Command),
     #[command(flatten)]
     Mail(mail::Command),
+    #[command(flatten)]
+    Commits(commits::Command),
     /// Show other peers' claims and uncommitted work in a file
     CheckPath {
         #[arg(required_unless_present = "hook")]
@@ -152,6 +163,7 @@ impl Operation {
             Self::Roster { command: Some(Roster::Remove { name }) } => Request::RemovePeer(roster::Remove(name)),
             Self::Board(command) => command.into_request(reader)?,
             Self::Turns(command) => command.into_request(reader),
+            Self::Commits(command) => command.into_request(reader),
             Self::Mail(command) => command.into_request(reader)?,
             Self::CheckPath { file, peer, .. } => {
                 let path = file.ok_or_else(|| Error::invalid("no file was named", "run `ahub check-path FILE`"))?;
@@ -169,7 +181,11 @@ impl Operation {
     }
 
     pub fn wants_patch(&self) -> bool {
-        matches!(self, Self::Turns(turns::Command::Turns { command: Some(turns::Turns::Show { patch: true, .. }), .. }))
+        matches!(self, Self::Board(board::Command::Task(board::Task::Diff { patch: true, .. })))
+            || matches!(
+                self,
+                Self::Turns(turns::Command::Turns { command: Some(turns::Turns::Show { patch: true, .. }), .. })
+            )
     }
 
     /// Parses arguments that may name an operation and nothing else: no global flag and no other command.

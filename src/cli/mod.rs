@@ -61,6 +61,7 @@ fn dispatch(ui: &Ui, globals: &Globals, command: Command) -> Result<ExitCode> {
             crate::daemon::run(open(globals)?.project(), if serve { Stage::Serve } else { Stage::Detach });
         }
         Command::Git { args } => return git::run(&open(globals)?, &args),
+        Command::GitHook { name, .. } => return Ok(crate::hook::git::run(&name, open(globals))),
         Command::Mcp => mcp::serve(mcp::Options { dir: directory(globals), named: named_peer(globals)?, daemon })?,
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -2,6 +2,8 @@
 //!
 //! A hook never gets in the way by accident: whatever goes wrong is logged, nothing is printed, and the exit code is 0.
 
+pub mod git;
+
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -79,7 +81,7 @@ impl Hook {
             let len = io::stdin().lock().take(MAX_PAYLOAD_BYTES + 1).read_to_end(&mut bytes)?;
             // The client is still writing, and would take a closed pipe for a fault.
             io::copy(&mut io::stdin().lock(), &mut io::sink())?;
-            if variable("AHUB_DISABLE").is_some_and(|value| value != "0") {
+            if is_disabled() {
                 return Ok(());
             }
             if len as u64 > MAX_PAYLOAD_BYTES {
@@ -116,6 +118,10 @@ impl Hook {
             None => hub,
         }))
     }
+}
+
+fn is_disabled() -> bool {
+    variable("AHUB_DISABLE").is_some_and(|value| value != "0")
 }
 
 fn answer(event_name: &str, advice: &Advice) -> Result<(), Failure> {

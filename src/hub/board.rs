@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::commits::CommitView;
 use super::{Hub, Result};
 use crate::model::board::{Class, Draft, Place, Plan, Proposal, Review, Task, TaskState};
 use crate::model::decision::Decision;
@@ -132,6 +133,12 @@ pub struct TaskView {
     pub worktree: Option<String>,
     pub plan: Plan,
     pub turns: Vec<TurnRef>,
+    /// The commits that hold its work, oldest first. Only `task show` looks them up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commits: Option<Vec<CommitView>>,
+    /// Commits that held its work, are on no branch any more, and have no known successor.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stale_commits: Vec<CommitView>,
     pub summary: Option<String>,
     pub review: Option<Review>,
     pub cancel_reason: Option<String>,
@@ -191,7 +198,18 @@ impl Hub {
     }
 
     pub(super) fn show_task(&self, Show(name): &Show) -> Result<TaskView> {
-        self.read(|state| Ok(self.task_view(state, state.find_task(name)?)))
+        let view = |state: &State| {
+            let task = state.find_task(name)?;
+            let [commits, stale_commits] =
+                if task.turns.is_empty() { Default::default() } else { self.commits_of(state, &task.id) };
+            Ok(TaskView { commits: Some(commits), stale_commits, ..self.task_view(state, task) })
+        };
+        let first_look = self.read(view)?;
+        if first_look.turns.is_empty() {
+            return Ok(first_look);
+        }
+        self.catch_up_with_commits()?;
+        self.read(view)
     }
 
     pub(super) fn propose(&self, request: &Propose) -> Result<TaskView> {
@@ -236,13 +254,16 @@ impl Hub {
     }
 
     pub(super) fn review(&self, Judge { task, review }: &Judge) -> Result<TaskView> {
-        self.write(|decision| {
+        let (id, view) = self.write(|decision| {
             let (id, released) = decision.review(task, review)?;
-            Ok(TaskView {
-                unblocked: decision.shorts(&released),
-                ..self.task_view(decision, decision.known_task(&id)?)
-            })
-        })
+            let view = self.task_view(decision, decision.known_task(&id)?);
+            Ok((id, TaskView { unblocked: decision.shorts(&released), ..view }))
+        })?;
+        // The verdict is stored, and the notes are only derived from it.
+        if let Err(err) = self.refresh_notes_of(&id) {
+            tracing::warn!("could not update the notes: {err}");
+        }
+        Ok(view)
     }
 
     pub(super) fn cancel(&self, Cancel { task, reason }: &Cancel) -> Result<TaskView> {
@@ -300,6 +321,8 @@ impl Hub {
             branch: task.place.and_then(|place| place.branch),
             plan: task.plan,
             turns: state.shorts(&task.turns),
+            commits: None,
+            stale_commits: Vec::new(),
             summary: task.summary,
             review: task.review,
             cancel_reason: task.cancel_reason,

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use super::commits::commit::CommitError;
 use super::undo::UndoError;
 use crate::model::id::PeerName;
 use crate::model::mail::Limit;
@@ -20,6 +21,8 @@ pub enum Error {
     Refused(#[from] Refusal),
     #[error(transparent)]
     Undo(#[from] UndoError),
+    #[error(transparent)]
+    Commit(#[from] CommitError),
     #[error("{} is not in a git repository", .0.display())]
     NotARepository(PathBuf),
     #[error("{:?} is not a path in this work tree", shortened(&.0.to_string_lossy(), 200))]
@@ -62,6 +65,11 @@ impl Error {
         Self::Invalid { message: message.into(), hint: hint.into() }
     }
 
+    /// Whether a sandbox, a read-only mount or file permissions were in the way.
+    pub fn is_forbidden(&self) -> bool {
+        matches!(self, Self::Store(store::Error::System(err)) | Self::System(err) if err.is_forbidden())
+    }
+
     pub fn report(&self) -> Report {
         let kind = match self {
             Self::Store(store::Error::NewerFormat(_)) => Kind::Refused,
@@ -76,6 +84,7 @@ impl Error {
         match self {
             Self::Refused(refusal) => advise(refusal),
             Self::Undo(refusal) => refusal.code_and_hint(),
+            Self::Commit(refusal) => refusal.code_and_hint(),
             Self::NotARepository(_) => {
                 ("not_a_repository", "run ahub inside a repository, or pass `--project PATH`".into())
             }
@@ -88,7 +97,7 @@ impl Error {
             Self::Invalid { hint, .. } => ("invalid", hint.clone()),
             Self::Store(store::Error::NewerFormat(_)) => ("newer_format", "install the latest ahub".into()),
             Self::Store(store::Error::Damaged(_)) => ("damaged", "look at it with `ahub git fsck`".into()),
-            Self::Store(store::Error::System(err)) | Self::System(err) if err.is_forbidden() => (
+            _ if self.is_forbidden() => (
                 "read_only",
                 "a sandbox or file permissions forbid this; from an agent's sandbox, pass the same arguments to the \
                  `hub` MCP tool, which runs outside it"

@@ -2,15 +2,18 @@
 
 pub mod board;
 mod caller;
+pub mod commits;
 pub mod conflicts;
 mod desk;
 mod error;
 pub mod mail;
 mod operations;
+mod patch;
+mod rewind;
 pub mod roster;
 mod run;
 pub mod session;
-mod settings;
+pub mod settings;
 mod sweep;
 pub mod turns;
 pub mod undo;

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use super::{Access, Error, Hub, Result, board, conflicts, mail, roster, turns, undo};
+use super::commits::{blame, commit, task_diff};
+use super::{Access, Error, Hub, Result, board, conflicts, mail, roster, settings, turns, undo};
 
 macro_rules! operations {
     ($($command:literal, $access:ident: $variant:ident($request:ty) => $method:ident -> $reply:ty;)*) => {
@@ -61,6 +62,11 @@ operations! {
     "turns purge",   Person:  Purge(turns::Purge)          => purge         -> turns::Purged;
     "undo",          AnyPeer: Undo(undo::Undo)             => undo          -> undo::UndoView;
     "check-path",    AnyPeer: CheckPath(conflicts::Check)  => check_path    -> conflicts::PathView;
+
+    "blame",         AnyPeer: Blame(blame::Blame)          => blame         -> blame::BlameView;
+    "task diff",     AnyPeer: TaskDiff(task_diff::Diff)    => task_diff     -> task_diff::DiffView;
+    "commit",        AnyPeer: Commit(commit::Commit)       => commit        -> commit::CommitOutcome;
+    "settings trust", Person: Trust(settings::Trust)       => trust         -> settings::Trusted;
 
     "say",           AnyPeer: Say(mail::Outgoing)          => say           -> mail::Sent;
     "inbox",         AnyPeer: Inbox(mail::Take)            => take_mail     -> mail::Inbox;

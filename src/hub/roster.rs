@@ -65,6 +65,7 @@ pub struct PeerView {
 
 impl Hub {
     pub(super) fn status(&self, _: &Status) -> Result<StatusView> {
+        self.catch_up_with_commits()?;
         self.read(|state| Ok(self.status_view(state)))
     }
 

@@ -1,22 +1,19 @@
 //! Looking at turns, and removing what was stored for them.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::conflicts::text_of;
+use super::patch::patch_of_touches;
 use super::{Hub, Result, sweep};
-use crate::model::content::{Change, Content, Mode, Uncovered};
+use crate::model::content::{Content, Uncovered};
 use crate::model::id::{PeerRef, TaskRef, TurnNumber, TurnRef};
-use crate::model::lines;
 use crate::model::path::RepoPath;
 use crate::model::state::State;
 use crate::model::text::words;
 use crate::model::turns::{Origin, Recorded, SnapshotState, Turn, TurnFact, TurnState};
-use crate::worktree::Worktree;
 
 #[derive(Debug, Default)]
 pub struct List {
@@ -161,14 +158,11 @@ impl Hub {
     pub(super) fn show_turn(&self, Show(name): &Show) -> Result<TurnView> {
         self.read(|state| {
             let turn = state.find_turn(name)?;
-            let (tree, mut diff) = (self.worktree(), String::new());
-            for touches in by_path(state.touches(&turn.id)).into_values() {
-                // Others' edits may lie between a turn's touches, so only those that follow on are shown as one.
-                for run in touches.chunk_by(|a, b| a.change().after == b.change().before) {
-                    let change = Change { after: run[run.len() - 1].change().after, ..run[0].change().clone() };
-                    diff += &patch(&tree, &change)?;
-                }
-            }
+            let (tree, files) = (self.worktree(), by_path(state.touches(&turn.id)));
+            let diff = files
+                .values()
+                .map(|touches| patch_of_touches(&tree, &Vec::from_iter(touches)))
+                .collect::<Result<_>>()?;
             Ok(TurnView { diff: Some(diff), ..TurnView::of(state, &turn) })
         })
     }
@@ -178,8 +172,7 @@ impl Hub {
         self.sweep()?;
         // The log comes first: if this is cut short, no undo relies on contents that are half gone.
         let blobs = self.write(|decision| {
-            let open = decision.peers().into_iter().flat_map(|peer| peer.turns).map(|turn| turn.id);
-            let touches = decision.kept_turns().into_iter().chain(open).flat_map(|turn| decision.touches(&turn));
+            let touches = decision.turns_with_contents().into_iter().flat_map(|turn| decision.touches(&turn));
             let (purged, others): (Vec<_>, Vec<_>) = touches.partition(|touch| touch.path().is_within(&path));
             let mut blobs: std::collections::BTreeSet<_> = purged.iter().flat_map(|it| it.change().blobs()).collect();
             // The same bytes under another name are another file's, and its undo still needs them.
@@ -196,7 +189,9 @@ impl Hub {
 
     /// Removes turn refs that would fail the user's `git fetch` or `git gc`, records the loss, and names the turns.
     pub fn drop_lost_snapshots(&self, thorough: bool) -> Result<Vec<String>> {
-        let names = self.worktree().drop_broken_turns(thorough)?;
+        let tree = self.worktree();
+        self.restore_notes(&tree, thorough)?;
+        let names = tree.drop_broken_turns(thorough)?;
         if !names.is_empty() {
             tracing::warn!("the snapshots of turn {} were damaged, and their refs were dropped", names.join(", "));
             self.write_unasked(|decision| {
@@ -208,33 +203,4 @@ impl Hub {
         }
         Ok(names)
     }
-}
-
-/// One change in git's patch format. Empty if its contents are not stored.
-fn patch(tree: &Worktree, change: &Change) -> Result<String> {
-    let Some((before, after)) = text_of(tree, change.before)?.zip(text_of(tree, change.after)?) else {
-        return Ok(String::new());
-    };
-    let name = |side: &str| gix::quote::ansi_c::quote(format!("{side}/{}", change.path).as_str().into()).to_string();
-    let octal = |mode| match mode {
-        Mode::File => "100644",
-        Mode::Executable => "100755",
-        Mode::Symlink => "120000",
-    };
-    let modes = match (change.before.mode().map(octal), change.after.mode().map(octal)) {
-        (old, new) if old == new && before == after => return Ok(String::new()),
-        (None, Some(new)) => format!("new file mode {new}\n"),
-        (Some(old), None) => format!("deleted file mode {old}\n"),
-        (Some(old), Some(new)) if old != new => format!("old mode {old}\nnew mode {new}\n"),
-        _ => String::new(),
-    };
-    let mut text = format!("diff --git {} {}\n{modes}", name("a"), name("b"));
-    let side = |content, letter| if content == Content::Absent { "/dev/null".into() } else { name(letter) };
-    let (old, new) = (side(change.before, "a"), side(change.after, "b"));
-    if before != after && (lines::is_binary(&before) || lines::is_binary(&after)) {
-        let _ = writeln!(text, "Binary files {old} and {new} differ");
-    } else if before != after {
-        let _ = write!(text, "--- {old}\n+++ {new}\n{}", String::from_utf8_lossy(&lines::unified(&before, &after)));
-    }
-    Ok(text)
 }

@@ -11,6 +11,12 @@ use super::path::RepoPath;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Oid(pub ObjectId);
 
+impl Oid {
+    pub fn short(self) -> String {
+        self.0.to_hex_with_len(8).to_string()
+    }
+}
+
 impl fmt::Display for Oid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
@@ -36,6 +42,17 @@ pub enum Mode {
     Executable,
     /// The blob holds the link's target.
     Symlink,
+}
+
+impl Mode {
+    /// As git writes it.
+    pub fn octal(self) -> &'static str {
+        match self {
+            Self::File => "100644",
+            Self::Executable => "100755",
+            Self::Symlink => "120000",
+        }
+    }
 }
 
 /// Why ahub keeps no copy of a path.

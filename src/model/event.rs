@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::board::TaskFact;
+use super::commits::CommitFact;
 use super::id::PeerId;
 use super::mail::MessageFact;
 use super::peer::PeerFact;
@@ -36,6 +37,7 @@ pub enum Fact {
     Task(TaskFact),
     Turn(TurnFact),
     Message(MessageFact),
+    Commit(CommitFact),
     /// Written by a later version. It stays in the log as it is, and changes nothing here.
     #[serde(skip)]
     Unknown,
@@ -71,6 +73,7 @@ impl Event {
             Fact::Task(fact) => format!("{actor} {}", fact.summary(state)),
             Fact::Turn(fact) => fact.summary(state, &actor),
             Fact::Message(fact) => fact.summary(state),
+            Fact::Commit(fact) => fact.summary(state),
             Fact::Unknown => format!("{actor} did something that this version of ahub does not know"),
         }
     }
@@ -86,4 +89,4 @@ macro_rules! fact_from {
     )*};
 }
 
-fact_from!(Peer(PeerFact), Task(TaskFact), Turn(TurnFact), Message(MessageFact));
+fact_from!(Peer(PeerFact), Task(TaskFact), Turn(TurnFact), Message(MessageFact), Commit(CommitFact));

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use gix::diff::blob::{Algorithm, Diff, InternedInput};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// Lines `old` of one text became lines `new` of another. Lines count from 0.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,12 +50,22 @@ pub fn follow(hunks: &[Hunk], line: usize) -> Option<usize> {
 }
 
 /// Line ranges as people count them: from 1, with both ends included.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LineRanges(Vec<[usize; 2]>);
 
 impl LineRanges {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    /// For a line that counts from 0.
+    pub fn contains(&self, line: usize) -> bool {
+        self.0.get(self.0.partition_point(|[_, last]| *last <= line)).is_some_and(|[first, _]| *first <= line + 1)
+    }
+
+    /// The lines, counting from 0.
+    pub fn iter(&self) -> impl Iterator<Item = usize> {
+        self.0.iter().flat_map(|&[first, last]| first.saturating_sub(1)..last)
     }
 
     /// " (lines 3-5)", or nothing if no line is known.

@@ -1,6 +1,7 @@
 //! Ids, events, state and the rules over them. Nothing here does I/O or reads a clock.
 
 pub mod board;
+pub mod commits;
 pub mod content;
 pub mod decision;
 pub mod event;

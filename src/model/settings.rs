@@ -23,6 +23,23 @@ pub struct Settings {
     pub snapshots: Snapshots,
     pub pause: Pause,
     pub limits: Limits,
+    /// As the files have them. They count only from a file that the person has accepted.
+    pub guarded: Guarded,
+}
+
+/// Settings that decide what ahub runs, which neither a cloned repository nor an agent's edit may choose.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Guarded {
+    pub commit_via_tool: bool,
+}
+
+impl Guarded {
+    /// Those that differ from their defaults, in words.
+    pub fn describe(&self) -> Vec<String> {
+        let commit =
+            "commit.via_tool: agents may commit through the `hub` tool, which runs git's hooks outside their sandbox";
+        self.commit_via_tool.then(|| commit.into()).into_iter().collect()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -38,6 +55,7 @@ impl Default for Settings {
             snapshots: Snapshots { enabled: true, keep: 500, max_file_bytes: 10 << 20 },
             pause: Pause::Overwrite,
             limits: Limits::default(),
+            guarded: Guarded::default(),
         }
     }
 }
@@ -45,11 +63,12 @@ impl Default for Settings {
 /// Stores a value, or says what was expected instead.
 type Setter = fn(&mut Settings, &Value<'_>) -> Result<(), String>;
 
-const KEYS: [(&str, Setter); 9] = [
+const KEYS: [(&str, Setter); 10] = [
     ("snapshots.enabled", |it, value| boolean(value).map(|value| it.snapshots.enabled = value)),
     ("snapshots.keep", |it, value| whole(value).map(|value| it.snapshots.keep = value)),
     ("snapshots.max_file_mb", |it, value| megabytes(value).map(|value| it.snapshots.max_file_bytes = value)),
     ("conflicts.pause", |it, value| word(value).map(|value| it.pause = value)),
+    ("commit.via_tool", |it, value| boolean(value).map(|value| it.guarded.commit_via_tool = value)),
     ("limits.sender_per_min", |it, value| whole(value).map(|value| it.limits.sender_per_min = value)),
     ("limits.pair_per_min", |it, value| whole(value).map(|value| it.limits.pair_per_min = value)),
     ("limits.important_per_hour", |it, value| whole(value).map(|value| it.limits.important_per_hour = value)),

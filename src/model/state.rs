@@ -9,7 +9,7 @@ use super::event::{Event, Fact, Stamp};
 use super::id::{CloneName, Id, Ref};
 use super::refusal::Refusal;
 use super::rows::{Rows, Slot};
-use super::{board, mail, peer, turns};
+use super::{board, commits, mail, peer, turns};
 
 /// Shards under this directory are what hooks read. They stay small however long the history is.
 pub const HOT_DIR: &str = "now";
@@ -134,6 +134,7 @@ impl State {
             Fact::Task(fact) => board::apply(self, stamp, fact)?,
             Fact::Turn(fact) => turns::apply(self, stamp, fact)?,
             Fact::Message(fact) => mail::apply(self, stamp, fact)?,
+            Fact::Commit(fact) => commits::apply(self, stamp, fact),
             Fact::Unknown => self.update_counters(|counters| counters.incomplete = true),
         }
         self.advance(stamp);

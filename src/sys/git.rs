@@ -1,7 +1,8 @@
 //! Running the `git` binary, for what gix lacks.
 
+use std::io::{self, Write};
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 
 use super::{Context, Error, Result};
 
@@ -20,17 +21,43 @@ const REPOSITORY_VARIABLES: [&str; 9] = [
 
 /// `git`, aimed at `git_dir` and at nothing that the environment names.
 pub fn command(git_dir: &Path) -> Command {
+    let mut command = unaimed();
+    command.arg("--git-dir").arg(git_dir);
+    command
+}
+
+/// `git` as the user would run it at the top of a work tree.
+pub fn in_worktree(top: &Path) -> Command {
+    let mut command = unaimed();
+    command.current_dir(top);
+    command
+}
+
+fn unaimed() -> Command {
     let mut command = Command::new("git");
     for name in REPOSITORY_VARIABLES {
         command.env_remove(name);
     }
-    command.arg("--git-dir").arg(git_dir).env("GIT_OPTIONAL_LOCKS", "0");
+    command.env("GIT_OPTIONAL_LOCKS", "0");
     command
 }
 
 /// Runs a command to its end and returns what it printed. A failure carries git's own message.
 pub fn output(command: &mut Command) -> Result<Vec<u8>> {
-    let output = command.stdin(Stdio::null()).output().doing("run git")?;
+    checked(command.stdin(Stdio::null()).output())
+}
+
+/// As [`output`], for a command that reads all of `input` before it prints much.
+pub fn output_given(command: &mut Command, input: &[u8]) -> Result<Vec<u8>> {
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().doing("run git")?;
+    // If git stops reading, its own message says why.
+    let _ = child.stdin.take().map(|mut stdin| stdin.write_all(input));
+    checked(child.wait_with_output())
+}
+
+fn checked(output: io::Result<Output>) -> Result<Vec<u8>> {
+    let output = output.doing("run git")?;
     if output.status.success() {
         Ok(output.stdout)
     } else {

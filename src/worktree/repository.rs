@@ -139,7 +139,7 @@ impl Repository {
         Ok(found)
     }
 
-    fn read(&self, id: ObjectId, kind: Kind) -> Option<Vec<u8>> {
+    pub fn read(&self, id: ObjectId, kind: Kind) -> Option<Vec<u8>> {
         let mut data = Vec::new();
         let found = guard(&self.objects).try_find(&id, &mut data).ok()??;
         let len = (found.kind == kind).then_some(found.data.len())?;

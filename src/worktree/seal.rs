@@ -88,7 +88,7 @@ impl Locked<'_> {
             match novel {
                 Novel::Blob(id) if objects.ensure(id, Kind::Blob, || self.blob(Oid(id)))? => {}
                 Novel::Blob(id) => return Err(lost(id)),
-                Novel::Tree(record) => last_tree = objects.encoded_tree(record.git_tree())?,
+                Novel::Tree(record) => last_tree = objects.object(Kind::Tree, record.git_tree())?,
             }
             Ok(())
         })?;
@@ -145,7 +145,7 @@ impl<'a> Objects<'a> {
     }
 
     pub fn tree(&mut self, tree: &BTreeMap<BString, Item>) -> Result<ObjectId> {
-        self.encoded_tree(encode_tree(tree.iter().map(|(name, &item)| (name.as_bstr(), item))))
+        self.object(Kind::Tree, encode_tree(tree.iter().map(|(name, &item)| (name.as_bstr(), item))))
     }
 
     /// Makes everything so far durable.
@@ -157,9 +157,9 @@ impl<'a> Objects<'a> {
         durable::flush_all(&self.unflushed.drain(..).filter(|path| path.exists()).collect::<Vec<_>>())
     }
 
-    fn encoded_tree(&mut self, data: Vec<u8>) -> Result<ObjectId> {
-        let id = self.refs.repository.id_of(Kind::Tree, &data)?;
-        self.ensure(id, Kind::Tree, || Ok(Some(data))).map(|_| id)
+    pub fn object(&mut self, kind: Kind, data: Vec<u8>) -> Result<ObjectId> {
+        let id = self.refs.repository.id_of(kind, &data)?;
+        self.ensure(id, kind, || Ok(Some(data))).map(|_| id)
     }
 
     /// Says whether the object is now held, which it is not if it was needed and `data` has none.

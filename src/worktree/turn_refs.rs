@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use gix::ObjectId;
 use gix::bstr::ByteSlice;
@@ -96,12 +96,29 @@ impl TurnRefs<'_> {
     }
 
     pub fn write(&self, turn: &str, id: ObjectId) -> Result<()> {
-        let name = full_name(turn)?;
+        self.write_any(&full_name(turn)?, id, &self.staging_dir.join(format!("{STAGED_PREFIX}{turn}")))
+    }
+
+    /// For any of ahub's refs in the repository, by its full name. `None` if it is missing or garbled.
+    pub fn read_any(&self, name: &str) -> Result<Option<ObjectId>> {
+        if self.repository.refs.is_some() {
+            return refs::read(&self.repository.common_dir, name);
+        }
+        let mut command = git::command(&self.repository.common_dir);
+        Ok(ObjectId::from_hex(git::output(command.args(["for-each-ref", "--format=%(objectname)", name]))?.trim()).ok())
+    }
+
+    pub fn write_any(&self, name: &str, id: ObjectId, staged: &Path) -> Result<()> {
         if self.repository.refs.is_none() {
             return self.tell_git(&format!("update {name} {id}\n"));
         }
-        let staged = self.staging_dir.join(format!("{STAGED_PREFIX}{turn}"));
-        refs::write(&self.repository.common_dir, &name, &id, &staged, Flush::Yes)
+        refs::write(&self.repository.common_dir, name, &id, staged, Flush::Yes)
+    }
+
+    pub fn delete_any(&self, name: &str) -> Result<()> {
+        let path = self.repository.common_dir.join(name);
+        if_exists(fs::remove_file(&path)).at("remove", &path)?;
+        self.read_any(name)?.map_or(Ok(()), |_| self.tell_git(&format!("delete {name}\n")))
     }
 
     pub fn delete(&self, turns: &[String]) -> Result<()> {

@@ -3,9 +3,11 @@
 #![expect(clippy::unwrap_used, reason = "a failure in a test's helper should fail the test")]
 
 mod board;
+mod commit;
 mod daemon;
 mod identity;
 mod interleaving;
+mod ledger;
 mod log;
 mod mail;
 mod mcp;

@@ -3,7 +3,7 @@
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 
-use crate::support::{Session, TestEnv, eventually, numbered};
+use crate::support::{Session, TestEnv, eventually, numbered, two_files};
 
 /// A turn's files, one a line.
 fn files(env: &TestEnv, turn: &str) -> String {
@@ -20,10 +20,6 @@ fn refs(env: &TestEnv) -> String {
         .split_whitespace()
         .collect::<Vec<_>>()
         .join(" ")
-}
-
-fn two_files() -> TestEnv {
-    TestEnv::with_files(&[("a.txt", &numbered(9)), ("b.txt", &numbered(9))])
 }
 
 #[test]
@@ -57,11 +53,9 @@ fn a_turn_is_listed_shown_and_readable_by_plain_git() {
      line 3
      line 4
      line 5
-
     diff --git a/b.txt b/b.txt
     old mode 100644
     new mode 100755
-
     diff --git a/c.txt b/c.txt
     new file mode 100644
     --- /dev/null

@@ -3,15 +3,7 @@ use std::fs;
 use insta::assert_snapshot;
 use serde_json::json;
 
-use crate::support::{TestEnv, numbered};
-
-fn two_files() -> TestEnv {
-    TestEnv::with_files(&[("a.txt", &numbered(9)), ("b.txt", &numbered(9))])
-}
-
-fn replace(path: &str, old: &str, new: &str) -> String {
-    format!("sed 's/{old}/{new}/' {path} > ../edited; cat ../edited > {path}; ")
-}
+use crate::support::{TestEnv, numbered, replace, two_files};
 
 #[test]
 fn undo_removes_one_agents_turn_and_keeps_the_others_work() {
@@ -281,12 +273,7 @@ fn it_works_in_every_kind_of_repository() {
         (&[], "git config commit.gpgSign true; git config gpg.program false; : > ~/.gitconfig"),
         (&[], "git clone -q --bare . ../bare.git; rm -rf ./* .git; git -C ../bare.git worktree add -q ../repo main"),
     ];
-    for (init_args, prepare) in kinds {
-        let is_supported =
-            |flag: &&str| TestEnv::without_hub(&[], &[]).user().run("git", &["init", flag, "../probe"]).code == Some(0);
-        if !init_args.iter().all(is_supported) {
-            continue;
-        }
+    for (init_args, prepare) in kinds.into_iter().filter(|(init_args, _)| TestEnv::git_can_init(init_args)) {
         let env = TestEnv::without_hub(init_args, &[("kept/a.txt", "a\n"), ("other/b.txt", "b\n")]);
         env.sh(prepare);
         let ada = env.peer("ada").with("LC_ALL", "de_DE.UTF-8");

@@ -72,6 +72,16 @@ pub fn task(page: &mut Page, task: &TaskView) {
     for (name, value) in facts.into_iter().filter_map(|(name, value)| Some((name, value?))) {
         page.row([Cell::new(format_args!("{name:<12}"), DIM), value]);
     }
+    let commits = task
+        .commits
+        .iter()
+        .flatten()
+        .map(|it| (it, ""))
+        .chain(task.stale_commits.iter().map(|it| (it, " (on no branch)")));
+    for (index, (it, remark)) in commits.enumerate() {
+        let text = format!("{} {}{remark}", it.commit.short(), it.subject.as_deref().unwrap_or_default());
+        page.row([Cell::new(format_args!("{:<12}", if index == 0 { "commits" } else { "" }), DIM), text.into()]);
+    }
     let review = task.review.as_ref().map(|review| {
         let unmet = review.unmet.iter().map(|item| format!("unmet: {item}"));
         [review.verdict.to_string(), review.note.clone()]

@@ -1,6 +1,7 @@
 //! Replies as text for a person.
 
 mod board;
+mod commits;
 mod mail;
 mod roster;
 mod turns;
@@ -39,6 +40,11 @@ pub fn reply(page: &mut Page, reply: &Reply, as_patch: bool) {
         Reply::Purge(purged) => turns::purged(page, purged),
         Reply::Undo(undo) => turns::undo(page, undo),
         Reply::CheckPath(view) => turns::warnings(page, view),
+        Reply::Blame(view) => commits::blame(page, view),
+        Reply::TaskDiff(view) if as_patch => page.verbatim(&view.diff),
+        Reply::TaskDiff(view) => commits::task_diff(page, view),
+        Reply::Commit(outcome) => commits::committed(page, outcome),
+        Reply::Trust(trusted) => commits::trusted(page, trusted),
         Reply::Say(sent) => mail::sent(page, sent),
         Reply::Inbox(inbox) => mail::inbox(page, inbox),
         Reply::Queue(queue) => mail::queue(page, queue),

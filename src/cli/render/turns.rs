@@ -61,7 +61,7 @@ pub fn list(page: &mut Page, view: &TurnsView) {
 }
 
 /// What is in doubt about a file's change, or how it is known.
-fn provenance(file: &FileView) -> String {
+pub fn provenance(file: &FileView) -> String {
     match file.not_covered {
         Some(reason) => format!("not covered: {reason}"),
         None if !file.certain => {
@@ -95,11 +95,15 @@ pub fn turn(page: &mut Page, turn: &TurnView) {
     if turn.files.is_empty() {
         page.line("It changed no files.");
     }
+    if let Some(text) = turn.diff.as_ref().filter(|text| !text.is_empty()) {
+        page.line("");
+        diff(page, text);
+    }
+}
+
+pub fn diff(page: &mut Page, text: &str) {
     let mut in_header = false;
-    for line in turn.diff.as_deref().unwrap_or_default().lines() {
-        if line.starts_with("diff ") {
-            page.line("");
-        }
+    for line in text.lines() {
         in_header = line.starts_with("diff ") || (in_header && !line.starts_with("@@"));
         let style = match line.bytes().next() {
             _ if in_header => BOLD,

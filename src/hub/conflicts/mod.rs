@@ -90,7 +90,7 @@ impl Stake {
     }
 
     /// `text` is the one that the marks refer to.
-    fn warning(&self, state: &State, text: &[u8]) -> Warning {
+    pub fn warning(&self, state: &State, text: &[u8]) -> Warning {
         let work = self.work.as_ref();
         let has_lines = |_: &&Work| !lines::is_binary(text);
         Warning {

@@ -6,7 +6,7 @@ use super::{Desk, OpenCall, Start, blobs_of};
 use crate::hub::conflicts::{Survey, announce};
 use crate::hub::{Result, now};
 use crate::model::content::{Change, Content, Uncovered};
-use crate::model::id::TurnId;
+use crate::model::id::{PeerId, TurnId};
 use crate::model::path::RepoPath;
 use crate::model::state::State;
 use crate::model::turns::attribution::{Call, CallKind, Ending, Evidence, Writer};
@@ -28,6 +28,30 @@ impl Desk<'_> {
             }
         }
         self.notes.calls.push(new);
+    }
+
+    /// Whether a command is running whose changes have yet to be recorded.
+    pub fn has_running_command(&self) -> bool {
+        self.notes.calls.iter().any(|open| matches!(open.call.writer.kind, CallKind::Shell | CallKind::Run))
+    }
+
+    /// Records what a peer's running commands have changed so far, and lets them go on from here.
+    pub fn record_so_far(&mut self, peer: &PeerId) -> Result<()> {
+        let is_running = |it: &OpenCall| {
+            it.call.writer.peer == *peer && matches!(it.call.writer.kind, CallKind::Shell | CallKind::Run)
+        };
+        for mut open in self.take_calls(is_running) {
+            let recorded = self
+                .infer_touches(&open, Ending::Returned(now()))
+                .and_then(|touches| self.record(&open.call, touches, false));
+            if recorded.is_ok() {
+                open.start = self.try_snapshot(&[]).ok().flatten().map_or(Start::Nothing, Start::Snapshot);
+                open.call.since = self.hub.read(|state| Ok(state.sequence()))?;
+            }
+            self.notes.calls.push(open);
+            recorded?;
+        }
+        Ok(())
     }
 
     pub fn take_calls(&mut self, chosen: impl Fn(&OpenCall) -> bool) -> Vec<OpenCall> {

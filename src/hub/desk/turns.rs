@@ -42,6 +42,7 @@ impl Desk<'_> {
             also(decision, &id)?;
             Ok(id)
         })?;
+        self.record_commits_or_log();
         let before = self.or_note_failure(&id, before)?.flatten();
         let peer = self.hub.read(|state| Ok((state.known_turn(&id)?.peer, state.sequence())));
         if let (Some(before), Ok((peer, since))) = (&before, peer) {
@@ -73,6 +74,7 @@ impl Desk<'_> {
             return Ok(Vec::new());
         }
         self.abandon_calls(|open| open.call.turn == *id)?;
+        self.record_commits_or_log();
         let before = self.notes.turns.extract_if(.., |note| note.id == *id).next().and_then(|note| note.before);
         let after = self.snapshot_for(id, &[])?;
         let unexplained = self.unexplained(id, before.as_ref().zip(after.as_ref()));

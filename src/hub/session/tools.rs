@@ -81,6 +81,7 @@ impl Hub {
             };
             let touches = desk.infer_touches(&open, Ending::Returned(now()))?;
             let news = desk.record(&open.call, touches, !inspection.wipes.is_empty())?;
+            desk.record_commits_or_log();
             if inspection.lingers {
                 open.start = desk.snapshot_for(&open.call.turn, &[])?.map_or(Start::Nothing, Start::Snapshot);
                 let writer = Writer { kind: CallKind::Background, ..open.call.writer };

@@ -1,11 +1,11 @@
 //! Why an undo is refused. When in doubt, it is.
 
+use crate::hub::rewind::Obstacle;
 use crate::model::content::Uncovered;
 use crate::model::id::{PeerRef, TaskRef, TurnNumber, TurnRef};
-use crate::model::lines::LineRanges;
 use crate::model::path::RepoPath;
 use crate::model::pattern::Pattern;
-use crate::model::text::{list, some_of};
+use crate::model::text::some_of;
 use crate::model::turns::SnapshotState;
 
 #[derive(Debug, thiserror::Error)]
@@ -36,21 +36,6 @@ pub enum UndoError {
     CannotSave,
     #[error("{0} changed while the undo was under way, or something else is in its place, so nothing was undone")]
     Moved(RepoPath),
-}
-
-/// Later work on the very lines that an undo would change.
-#[derive(Debug)]
-pub struct Obstacle {
-    pub path: RepoPath,
-    pub lines: LineRanges,
-    /// As in "codex in turn 4".
-    pub authors: Vec<String>,
-}
-
-impl std::fmt::Display for Obstacle {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}{} was changed by {}", self.path, self.lines.in_brackets(), list(&self.authors))
-    }
 }
 
 impl UndoError {

@@ -64,11 +64,24 @@ impl<'a> Authorship<'a> {
 
     /// What is left of the change from `before` to `after`, less what newer touches have taken.
     pub fn claim(&mut self, before: &[u8], after: &[u8]) -> Marks {
+        Marks(self.trace(before, after).0.into_iter().map(|(_, now)| now).filter(|&now| self.take(now)).collect())
+    }
+
+    /// The unclaimed places that the change made, each as it was in `after` and as it is now, and how many it made in all.
+    pub fn trace(&self, before: &[u8], after: &[u8]) -> (Vec<(Mark, Mark)>, usize) {
         let after = lines::split_bare(after);
-        let made = Marks(marks(&lines::hunks(&lines::split_bare(before), &after)).collect());
-        let Marks(mut left) = made.after(&lines::hunks(&after, &self.current));
-        left.retain(|mark| self.unclaimed.remove(mark) || self.possible_gaps.remove(mark));
-        Marks(left)
+        let made: Vec<_> = marks(&lines::hunks(&lines::split_bare(before), &after)).collect();
+        let since = lines::hunks(&after, &self.current);
+        let traced = made.iter().filter_map(|&then| Some((then, follow(&since, then)?)));
+        (
+            traced.filter(|(_, now)| self.unclaimed.contains(now) || self.possible_gaps.contains(now)).collect(),
+            made.len(),
+        )
+    }
+
+    /// Says whether the place was still unclaimed.
+    pub fn take(&mut self, mark: Mark) -> bool {
+        self.unclaimed.remove(&mark) || self.possible_gaps.remove(&mark)
     }
 }
 

@@ -179,6 +179,12 @@ impl State {
         self.rows.scan(&kept_slot(None)).into_iter().map(|kept| kept.turn).filter(|id| self.is_own(id)).collect()
     }
 
+    /// The turns whose contents can be read: those that are kept, then those that are running.
+    pub fn turns_with_contents(&self) -> Vec<TurnId> {
+        let running = self.peers().into_iter().flat_map(|peer| peer.turns).map(|turn| turn.id);
+        self.kept_turns().into_iter().chain(running.filter(|id| self.is_own(id))).collect()
+    }
+
     /// In the order in which they were made.
     pub fn touches(&self, turn: &TurnId) -> Vec<Recorded> {
         self.rows.scan(&touch_slot(turn, None))

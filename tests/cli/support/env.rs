@@ -58,6 +58,11 @@ impl TestEnv {
         env
     }
 
+    /// An older git lacks some formats.
+    pub fn git_can_init(init_args: &[&str]) -> bool {
+        Self::without_hub(&[], &[]).user().run("git", &[&["init", "../probe"], init_args].concat()).code == Some(0)
+    }
+
     /// Any write creates it, and this one leaves nothing else behind.
     pub fn create_hub(&self) {
         self.ahub(&["inbox", "--wait", "--timeout", "0"]).success();
@@ -119,6 +124,21 @@ impl TestEnv {
         let text = self.read(path);
         assert!(text.contains(old), "{path} has no {old:?}");
         self.write(path, text.replacen(old, new, 1));
+    }
+
+    /// Makes a git hook that runs a shell script.
+    pub fn git_hook(&self, name: &str, script: &str) {
+        let path = format!(".git/hooks/{name}");
+        self.write(&path, format!("#!/bin/sh\n{script}\n"));
+        self.sh(&format!("chmod +x {path}"));
+    }
+
+    /// Has git's hooks call ahub, as the shims do.
+    pub fn with_git_hooks(self) -> Self {
+        for name in ["pre-commit", "post-commit", "post-rewrite", "pre-push"] {
+            self.git_hook(name, &format!("exec ahub git-hook {name} \"$@\""));
+        }
+        self
     }
 
     /// Writes the untracked settings file, hidden from git.

@@ -22,7 +22,17 @@ pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
     }
 }
 
+/// A shell command that replaces `old` in a file, since `sed -i` differs between systems.
+pub fn replace(path: &str, old: &str, new: &str) -> String {
+    format!("sed 's/{old}/{new}/' {path} > ../edited; cat ../edited > {path}; ")
+}
+
 /// `line 1` to `line N`, each on its own line.
 pub fn numbered(count: usize) -> String {
     (1..=count).flat_map(|n| ["line ".into(), n.to_string(), "\n".into()]).collect()
+}
+
+/// `a.txt` and `b.txt`, each with nine numbered lines.
+pub fn two_files() -> TestEnv {
+    TestEnv::with_files(&[("a.txt", &numbered(9)), ("b.txt", &numbered(9))])
 }
