@@ -9,6 +9,7 @@ pub mod loose;
 pub mod process;
 mod project;
 pub mod refs;
+pub mod signals;
 
 pub use error::{Context, Error, IoContext, Result, if_exists};
 pub use project::Project;

@@ -19,6 +19,7 @@ use super::seal::Objects;
 use crate::model::content::{Content, Mode, Oid};
 use crate::model::path::RepoPath;
 use crate::model::turns::revert::Version;
+use crate::sys::signals::Deferred;
 use crate::sys::{Context, IoContext, Result, git, if_exists};
 
 /// Long enough for another commit's hooks to finish.
@@ -37,6 +38,7 @@ const OPERATIONS: [(&str, &str); 5] = [
 /// Holds `index.lock`.
 pub struct IndexLock<'a> {
     tree: &'a Worktree,
+    _signals: Deferred,
 }
 
 pub enum Committed {
@@ -56,8 +58,9 @@ impl Worktree {
     pub fn lock_index(&self) -> Result<IndexLock<'_>> {
         let (path, deadline) = (self.project.git_dir.join("index.lock"), Instant::now() + LOCK_PATIENCE);
         loop {
+            let signals = Deferred::start();
             match File::create_new(&path) {
-                Ok(_) => return Ok(IndexLock { tree: self }),
+                Ok(_) => return Ok(IndexLock { tree: self, _signals: signals }),
                 // git's locks are plain files, so there is nothing to block on.
                 Err(err) if err.kind() == io::ErrorKind::AlreadyExists && Instant::now() < deadline => {
                     std::thread::sleep(Duration::from_millis(5));

@@ -3,7 +3,7 @@
 use insta::assert_snapshot;
 use serde_json::json;
 
-use crate::support::{McpClient, TestEnv, numbered, replace, two_files};
+use crate::support::{McpClient, TestEnv, eventually, numbered, replace, two_files};
 
 /// The added and removed lines of a diff.
 fn changed_lines(env: &TestEnv, args: &[&str]) -> String {
@@ -172,6 +172,19 @@ fn the_users_hooks_signing_and_filters_apply() {
     assert!(raw.contains("\ngpgsig ") && raw.ends_with("Checked: yes\n"), "{raw}");
     assert_eq!(env.git(&["show", "HEAD:a.txt"]), "ada\nb\nc\nd\n");
     assert_eq!(env.git(&["status", "--short"]), " M a.txt\n");
+}
+
+#[test]
+fn a_signal_during_the_hooks_leaves_no_lock_and_a_matching_index() {
+    let env = two_files();
+    env.turn("ada", "echo ada >> a.txt");
+    env.git_hook("pre-commit", "touch ../started; until [ -e ../go ]; do sleep 0.01; done");
+    let commit = env.peer("ada").spawn(&["commit", "-m", "x"], b"");
+    eventually("the hook is running", || env.root.join("started").exists());
+    env.sh(&format!("kill {}; touch ../go", commit.id()));
+    assert_eq!(env.user().finish(commit).code, None);
+    assert!(!env.path(".git/index.lock").exists());
+    assert_eq!(env.git(&["status", "--short"]), "");
 }
 
 #[test]

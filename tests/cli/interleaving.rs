@@ -188,7 +188,9 @@ fn check_file(before: &[String], after: &[String], deeds: &[&Deed], is_certain: 
 fn play(seed: u64, with_daemon: bool) -> usize {
     let texts = FILES.map(|path| (1..=24).flat_map(|n| [format!("<{path} {n}>"), "\n".into()]).collect::<String>());
     let env = TestEnv::with_files(&FILES.into_iter().zip(texts.iter().map(String::as_str)).collect::<Vec<_>>());
-    let _ = with_daemon;
+    if with_daemon {
+        env.ahub(&["up"]).success();
+    }
     let sessions = [env.claude("c1"), env.claude("c2"), env.codex("x")];
     let mut agents = sessions.each_ref().map(|session| Agent { session, turn: None, pending: None });
     let mut world = World { env: &env, random: Rng::with_seed(seed), lines_written: 0, deeds: Vec::new() };
@@ -255,4 +257,9 @@ fn check(first_seed: u64, with_daemon: bool) {
 #[test]
 fn undo_removes_just_one_turn_without_the_daemon() {
     check(0, false);
+}
+
+#[test]
+fn undo_removes_just_one_turn_with_the_daemon() {
+    check(1_000_000, true);
 }
