@@ -1,8 +1,6 @@
 //! Writing the log: take the lock, load, decide, make it durable, and only then answer.
 
 use std::collections::BTreeSet;
-use std::os::unix::process::CommandExt;
-use std::process::Stdio;
 use std::rc::Rc;
 
 use gix::ObjectId;
@@ -19,13 +17,11 @@ use crate::model::rows::Changes;
 use crate::model::state::State;
 use crate::sys::lock::DirLock;
 use crate::sys::refs::{self, Flush};
-use crate::sys::{durable, git, loose};
+use crate::sys::{durable, loose};
 
 /// A checkpoint is written when the tail reaches either of these, since every command reads the whole tail.
 const MAX_TAIL_COMMITS: usize = 64;
 const MAX_TAIL_BYTES: usize = 96 * 1024;
-/// One of the 256 fan-out directories holding this many objects stands for about a thousand in all.
-const LOOSE_SAMPLE_LIMIT: usize = 4;
 
 impl Log {
     /// Runs `decide` on the latest state while other writers wait, and stores the events that it returns.
@@ -156,31 +152,5 @@ impl Log {
         let paths: BTreeSet<_> =
             files.flat_map(|file| file.ancestors().take(3).map(ToOwned::to_owned).collect::<Vec<_>>()).collect();
         Ok(durable::flush_all(&Vec::from_iter(paths))?)
-    }
-
-    /// Runs beside later writers, who lose nothing to it. A geometric repack rewrites only the small, recent packs.
-    fn repack_if_due(&self) {
-        let sample = std::fs::read_dir(self.objects_dir().join("17")).map_or(0, Iterator::count);
-        if sample < LOOSE_SAMPLE_LIMIT {
-            return;
-        }
-        let mut repack = git::command(&self.dir);
-        repack.args([
-            "-c",
-            "pack.threads=1",
-            "repack",
-            "-d",
-            "-n",
-            "-q",
-            "--geometric=2",
-            "--depth=8",
-            "--no-write-bitmap-index",
-        ]);
-        repack.current_dir(&self.dir).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
-        match repack.spawn() {
-            // In a server the thread reaps the child. A command exits first, and init does.
-            Ok(mut child) => drop(std::thread::spawn(move || child.wait())),
-            Err(err) => tracing::warn!("could not repack the log: {err}"),
-        }
     }
 }

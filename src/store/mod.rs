@@ -9,6 +9,7 @@ mod create;
 mod journal;
 mod load;
 mod objects;
+mod repack;
 mod watch;
 
 use std::path::{Path, PathBuf};

@@ -264,9 +264,15 @@ fn the_log_packs_itself() {
     for text in blobs.by_ref().take(4) {
         env.sh(&format!("printf {text} | git --git-dir=.git/ahub hash-object -w --stdin"));
     }
+    let running_repack = fs::File::open(env.path(".git/ahub/objects/pack")).unwrap();
+    running_repack.lock().unwrap();
     propose(&env, 0..66);
+    running_repack.unlock().unwrap();
+    propose(&env, 66..70);
+    assert_eq!(env.sh("ls .git/ahub/objects/pack"), "", "a second repack does not start beside the first");
+    propose(&env, 70..132);
     eventually("the objects are packed", || {
         log_git(&env, &["count-objects"]).split(' ').next().unwrap().parse::<u32>().unwrap() < 40
     });
-    assert_eq!(titles(&env).len(), 66);
+    assert_eq!(titles(&env).len(), 132);
 }
