@@ -22,6 +22,8 @@ pub struct Payload<'a> {
     pub hook_event_name: Option<String>,
     pub session_id: Option<String>,
     pub cwd: Option<PathBuf>,
+    pub transcript_path: Option<PathBuf>,
+    pub permission_mode: Option<String>,
     prompt_id: Option<String>,
     turn_id: Option<Value>,
     agent_id: Option<String>,
@@ -80,10 +82,13 @@ impl<'a> Payload<'a> {
             _ => return None,
         };
         let turn_id = self.turn_id.as_ref().map(|id| id.as_str().map_or_else(|| id.to_string(), Into::into));
+        // Finding the address takes a few system calls, which the hooks around a tool call are spared.
+        let is_boundary = self.agent_id.is_none()
+            && matches!(activity, Activity::SessionStart { .. } | Activity::Prompt { .. } | Activity::TurnEnd { .. });
         Some(HookEvent {
             prompt: self.prompt_id.clone().or(turn_id),
             lane: self.agent_id.clone(),
-            address: self.session_id.as_ref().and_then(|id| client.address(id)),
+            address: self.session_id.as_ref().filter(|_| is_boundary).map(|id| client.address(id, self)),
             activity,
         })
     }

@@ -4,12 +4,16 @@ pub mod claude;
 pub mod codex;
 pub mod dialect;
 pub mod health;
+pub mod line;
+
+use std::path::Path;
 
 use serde_json::{Map, Value};
 
 use crate::hub::session::Tool;
+use crate::hub::waking::{Address, Miss, Pulse, Resident};
 use crate::model::peer::Sighting;
-use crate::sys::process;
+use crate::sys::{Project, process};
 use dialect::Payload;
 
 pub const CLIENTS: [&dyn Client; 2] = [&claude::Claude, &codex::Codex];
@@ -38,10 +42,14 @@ pub trait Client: Sync {
         true
     }
 
-    /// How the session whose hook this process is can be woken.
-    fn address(&self, _session_id: &str) -> Option<String> {
-        None
-    }
+    /// Where the daemon can find the session whose hook this process is.
+    fn address(&self, session_id: &str, payload: &Payload<'_>) -> Address;
+
+    /// What the session's [`Address::status_file`] says. `None` leaves it to the hooks.
+    fn pulse(&self, status_file: &Path) -> Option<Pulse>;
+
+    /// Opens a way to wake an idle session.
+    fn connect(&self, resident: &Resident, project: &Project) -> Result<line::Line, Miss>;
 }
 
 pub fn client(name: &str) -> Option<&'static dyn Client> {

@@ -68,6 +68,12 @@ pub enum Command {
         #[arg(short, long)]
         follow: bool,
     },
+    /// Follow messages, task changes, turns and conflicts as they happen
+    Tail {
+        /// Start with this many past entries
+        #[arg(short = 'n', long, value_name = "N", default_value_t = 10)]
+        lines: usize,
+    },
     #[command(hide = true)]
     Daemon {
         #[arg(long)]

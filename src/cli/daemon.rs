@@ -85,7 +85,7 @@ pub fn logs(ui: &Ui, hub: &Hub, follow: bool) -> Result<()> {
     Ok(())
 }
 
-fn require_hub(hub: &Hub) -> Result<()> {
+pub fn require_hub(hub: &Hub) -> Result<()> {
     hub.log().exists().then_some(()).ok_or_else(|| Error::invalid("this repository has no hub yet", "run `ahub up`"))
 }
 

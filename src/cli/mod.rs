@@ -5,6 +5,7 @@ mod git;
 mod inbox;
 mod render;
 mod run;
+mod tail;
 pub mod ui;
 
 use std::ffi::OsString;
@@ -57,6 +58,7 @@ fn dispatch(ui: &Ui, globals: &Globals, command: Command) -> Result<ExitCode> {
         Command::Restart => daemon::restart(ui, &open(globals)?)?,
         Command::Kill => daemon::kill(ui, &open(globals)?)?,
         Command::Logs { follow } => daemon::logs(ui, &open(globals)?, follow)?,
+        Command::Tail { lines } => tail::run(ui, &open(globals)?, lines)?,
         Command::Daemon { serve } => {
             crate::daemon::run(open(globals)?.project(), if serve { Stage::Serve } else { Stage::Detach });
         }

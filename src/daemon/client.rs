@@ -5,14 +5,12 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
-use socket2::{Domain, SockAddr, Socket, Type};
-
 use super::home::Home;
 use super::launch;
 use super::server::DIRTY_ROUTE;
 use super::watch::Question;
 use crate::hub::Daemon;
-use crate::sys::Project;
+use crate::sys::{Project, socket};
 use crate::worktree::{Dirty, Token, Watcher};
 
 /// A healthy daemon answers in under a millisecond, and looking at every file is always the alternative.
@@ -42,11 +40,7 @@ impl Client {
     }
 
     fn post(&self, home: &Home, route: &str, body: &[u8]) -> io::Result<Vec<u8>> {
-        let mut socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
-        // This also bounds `connect`, which waits once a frozen daemon's backlog is full.
-        socket.set_write_timeout(Some(self.patience))?;
-        socket.set_read_timeout(Some(self.patience))?;
-        home.with_socket_path(|path| socket.connect(&SockAddr::unix(path)?))?;
+        let mut socket = home.with_socket_path(|path| socket::connect(path, self.patience))?;
 
         // In HTTP/1.0 the reply is never chunked, and ends with the connection.
         let head = format!("POST {route} HTTP/1.0\r\ncontent-length: {}\r\n\r\n", body.len());

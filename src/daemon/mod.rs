@@ -3,10 +3,13 @@
 //! [`Client`] and the functions that start and stop it are blocking, since hooks cannot afford a runtime.
 
 mod client;
+mod courier;
 mod home;
 mod launch;
 mod server;
+mod stream;
 mod watch;
 
 pub use client::Client;
 pub use launch::{Stage, run, start, stop};
+pub use stream::Stream;

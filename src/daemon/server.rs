@@ -16,6 +16,7 @@ use tokio::sync::Notify;
 
 use super::home::{self, Build, Home, Running};
 use super::watch::Watches;
+use super::{courier, stream};
 use crate::sys::{Context, IoContext, Project, Result, durable, process};
 
 /// A binary that changes this route's request or answer takes a new number, and does without an older daemon.
@@ -48,6 +49,8 @@ async fn live(project: &Project, on_ready: impl FnOnce()) -> Result<()> {
     let listener = home.with_socket_path(|path| UnixListener::bind(path)).at("listen on", home.socket_file())?;
     let shared = Arc::new(Shared { watches: Watches::new(project.clone()), doubt: Notify::new() });
     let _alarm = watch_home(&home, Arc::clone(&shared))?;
+    let routes = routes(Arc::clone(&shared)).merge(stream::routes(project).doing("stream the log")?);
+    courier::start(project).doing("deliver mail")?;
 
     let running =
         Running { process: process::current().ok_or("no such pid").doing("find itself")?, build: Build::current() };
@@ -65,7 +68,7 @@ async fn live(project: &Project, on_ready: impl FnOnce()) -> Result<()> {
     };
     // A background job is one more arm here.
     tokio::select! {
-        served = axum::serve(listener, routes(Arc::clone(&shared))) => served.doing("serve")?,
+        served = axum::serve(listener, routes) => served.doing("serve")?,
         _ = terminate.recv() => {}
         () = homeless => {}
     }

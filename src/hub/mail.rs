@@ -188,7 +188,7 @@ impl Hub {
         let mut parcel = Parcel::default();
         if has_work {
             parcel = self.write(|decision| {
-                sweep::doubt_deliveries(decision)?;
+                self.doubt_deliveries(decision)?;
                 let me = decision.actor.clone();
                 // A peer with no turns has dealt with one batch when it asks for the next.
                 if decision.peer(&me).is_some_and(|peer| peer.turns.is_empty()) {
@@ -254,7 +254,7 @@ impl Hub {
 
     pub(super) fn resolve(&self, request: &Resolve) -> Result<DeliveryDetail> {
         self.write(|decision| {
-            sweep::doubt_deliveries(decision)?;
+            self.doubt_deliveries(decision)?;
             let id = decision.resolve_delivery(&request.delivery, request.action, &request.reason)?;
             DeliveryDetail::of(decision, &decision.find_delivery(&decision.short(&id))?)
         })

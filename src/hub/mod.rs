@@ -6,6 +6,7 @@ pub mod commits;
 pub mod conflicts;
 mod desk;
 mod error;
+pub mod feed;
 pub mod mail;
 mod operations;
 mod patch;
@@ -17,6 +18,7 @@ pub mod settings;
 mod sweep;
 pub mod turns;
 pub mod undo;
+pub mod waking;
 
 use std::path::{Path, PathBuf};
 use std::rc::Rc;

@@ -118,15 +118,18 @@ impl Hub {
     }
 
     pub(super) fn peer_view(&self, state: &State, peer: &Peer, has_daemon: bool) -> PeerView {
-        let is_here = peer.attached_session().is_some() && !sweep::has_died(peer);
+        let doing = match self.peer_state(peer) {
+            PeerState::Idle if has_daemon => Doorstep::of(self, &peer.id).occupied().unwrap_or(PeerState::Idle),
+            by_hooks => by_hooks,
+        };
         PeerView {
             name: state.short(&peer.id),
-            state: self.peer_state(peer),
+            state: doing,
             client: peer.session.as_ref().map(|session| session.client.clone()),
             tasks: state.claims_of(&peer.id).iter().map(|claim| state.short(&claim.task)).collect(),
             turn: peer.turns.last().filter(|turn| !sweep::is_orphaned(peer, turn)).map(|turn| state.short(&turn.id)),
             mail: state.mailbox_in(&peer.id, DeliveryState::Queued).len(),
-            wakeable: has_daemon && is_here && Doorstep::of(self, &peer.id).address().is_some(),
+            wakeable: has_daemon && self.is_wakeable(peer),
         }
     }
 }

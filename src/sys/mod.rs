@@ -10,6 +10,7 @@ pub mod process;
 mod project;
 pub mod refs;
 pub mod signals;
+pub mod socket;
 
 pub use error::{Context, Error, IoContext, Result, if_exists};
 pub use project::Project;

@@ -1,8 +1,10 @@
 //! Finding out about other processes.
 
 use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::time::Duration;
 
-use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
+use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 use crate::model::process::ProcessId;
 
@@ -14,6 +16,13 @@ pub struct Process {
     pub id: ProcessId,
     pub name: String,
     parent: Option<u32>,
+}
+
+/// How a process was started, according to the system.
+pub struct Launch {
+    pub program: PathBuf,
+    pub args: Vec<String>,
+    pub variables: Vec<(String, String)>,
 }
 
 /// The running process with this pid.
@@ -45,6 +54,39 @@ pub fn is_gone(id: &ProcessId) -> bool {
         && find(id.pid).is_none_or(|process| process.id.started.abs_diff(id.started) > START_TOLERANCE_S)
 }
 
+/// Whether the process is known to be alive.
+pub fn is_running(id: &ProcessId) -> bool {
+    id.namespace == namespace() && !is_gone(id)
+}
+
+/// `None` if it has ended, or runs in a sandbox with its own pids.
+pub fn launch(id: &ProcessId) -> Option<Launch> {
+    let mut system = System::new().ok()?;
+    let (pids, always) = ([Pid::from_u32(id.pid)], UpdateKind::Always);
+    let details = ProcessRefreshKind::nothing().without_tasks().with_exe(always).with_cmd(always).with_environ(always);
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&pids), true, details);
+    let process = system.process(pids[0]).filter(|_| is_running(id) && namespace_of(id.pid) == namespace())?;
+    let variables = process.environ().iter().filter_map(|pair| pair.to_str()?.split_once('='));
+    Some(Launch {
+        program: process.exe()?.into(),
+        args: process.cmd().iter().skip(1).map(|arg| arg.to_string_lossy().into()).collect(),
+        variables: variables.map(|(name, value)| (name.into(), value.into())).collect(),
+    })
+}
+
+/// Sleeps until the process has ended, and says whether it has. It need not be a child.
+pub fn wait_for_end(pid: u32, patience: Option<Duration>) -> bool {
+    let wait = |mut process: waitpid_any::WaitHandle| match patience {
+        Some(patience) => process.wait_timeout(patience).is_ok_and(|ended| ended.is_some()),
+        None => process.wait().is_ok(),
+    };
+    waitpid_any::WaitHandle::open(pid.cast_signed()).is_ok_and(wait) || find(pid).is_none()
+}
+
 fn namespace() -> Option<u64> {
-    std::fs::metadata("/proc/self/ns/pid").ok().map(|link| link.ino())
+    namespace_of("self")
+}
+
+fn namespace_of(pid: impl std::fmt::Display) -> Option<u64> {
+    std::fs::metadata(format!("/proc/{pid}/ns/pid")).ok().map(|link| link.ino())
 }

@@ -10,11 +10,11 @@ use crate::support::{Actor, McpClient, Session, TestEnv, eventually};
 const NO_LIMITS: &str = r#"{"limits": {"sender_per_min": 0, "pair_per_min": 0, "important_per_hour": 0, "repeat_window_s": 0, "max_hops": 0}}"#;
 
 #[track_caller]
-fn say(actor: &Actor, words: &[&str]) {
+pub fn say(actor: &Actor, words: &[&str]) {
     actor.ahub(&[&["say"], words].concat()).success();
 }
 
-fn states(env: &TestEnv) -> String {
+pub fn states(env: &TestEnv) -> String {
     let deliveries = env.json(&["queue", "list", "--all"])["deliveries"].take();
     let state = |it: &Value| format!("{} {}", it["id"].as_str().unwrap(), it["state"].as_str().unwrap());
     deliveries.as_array().unwrap().iter().map(state).collect::<Vec<_>>().join(", ")
@@ -360,7 +360,18 @@ fn mail_keeps_an_agent_from_stopping_only_so_often() {
         claude.stop()["decision"] == "block"
     };
     assert_eq!((0..20).take_while(is_blocked).count(), 5);
+    assert_snapshot!(env.ahub(&["inbox"]), @"[ahub] notice, 0s ago (delivery 7.1): Your message 6 waits for the next prompt of claude, who cannot be woken.");
     assert!(claude.prompt().ends_with("> 5"));
+}
+
+#[test]
+fn a_stop_hook_that_fails_never_keeps_an_agent_from_stopping() {
+    let env = TestEnv::new();
+    let claude = env.claude("c");
+    claude.prompt();
+    say(&env.user(), &["@claude", "hello"]);
+    env.sh("rm -rf .git/ahub/journal .git/ahub/objects");
+    assert_eq!(claude.stop(), Value::Null);
 }
 
 #[test]

@@ -13,8 +13,10 @@ mod mail;
 mod mcp;
 mod snapshots;
 mod support;
+mod tail;
 mod turns;
 mod undo;
+mod waking;
 mod warnings;
 
 #[test]

@@ -1,13 +1,19 @@
 //! Claude Code. One process runs one session at a time, and `/clear` gives that session a new id.
 
 mod tools;
+mod wake;
+
+use std::path::Path;
 
 use serde_json::{Map, Value};
 
 use super::dialect::Payload;
+use super::line::Line;
 use super::{Client, variable};
 use crate::hub::session::Tool;
+use crate::hub::waking::{Address, Miss, Pulse, Resident};
 use crate::model::peer::Sighting;
+use crate::sys::Project;
 
 const SESSION_ID: &str = "CLAUDE_CODE_SESSION_ID";
 const PID: &str = "CLAUDE_PID";
@@ -36,6 +42,18 @@ impl Client for Claude {
 
     fn session_of_hook(&self, id: String) -> Sighting {
         Sighting { client: self.name().into(), id, pid: variable(PID).and_then(|pid| pid.parse().ok()) }
+    }
+
+    fn address(&self, session_id: &str, payload: &Payload<'_>) -> Address {
+        wake::address(session_id, payload)
+    }
+
+    fn pulse(&self, status_file: &Path) -> Option<Pulse> {
+        wake::pulse(status_file)
+    }
+
+    fn connect(&self, resident: &Resident, _: &Project) -> Result<Line, Miss> {
+        wake::connect(&resident.address)
     }
 
     fn tool(&self, payload: &Payload<'_>) -> Tool {

@@ -1,13 +1,21 @@
 //! Codex. Its sessions can share one daemon and one MCP server, so only the thread id tells them apart.
 
+mod transcript;
+mod wake;
+
+use std::path::Path;
+
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::dialect::Payload;
+use super::line::Line;
 use super::{Client, variable};
 use crate::hub::session::Tool;
+use crate::hub::waking::{Address, Miss, Pulse, Resident};
 use crate::model::peer::Sighting;
 use crate::model::tool::patch;
+use crate::sys::Project;
 
 const THREAD_ID: &str = "CODEX_THREAD_ID";
 
@@ -42,6 +50,18 @@ impl Client for Codex {
 
     fn session_of_hook(&self, id: String) -> Sighting {
         Sighting { client: self.name().into(), id, pid: None }
+    }
+
+    fn address(&self, session_id: &str, payload: &Payload<'_>) -> Address {
+        wake::address(session_id, payload)
+    }
+
+    fn pulse(&self, status_file: &Path) -> Option<Pulse> {
+        transcript::pulse(status_file)
+    }
+
+    fn connect(&self, resident: &Resident, project: &Project) -> Result<Line, Miss> {
+        wake::connect(resident, project)
     }
 
     fn tool(&self, payload: &Payload<'_>) -> Tool {

@@ -3,12 +3,17 @@
 use std::fs;
 use std::path::PathBuf;
 
+use crate::hub::roster::PeerState;
+use crate::hub::waking::Address;
 use crate::hub::{Hub, Result};
 use crate::model::id::PeerId;
+use crate::model::text::Words;
 use crate::sys::{IoContext, durable, if_exists};
 
 const ASKING: &str = "asking";
 const ADDRESS: &str = "address";
+const MISSES: &str = "misses";
+const OCCUPIED: &str = "occupied";
 const CONTINUATIONS: &str = "continuations";
 
 pub(in crate::hub) struct Doorstep {
@@ -18,7 +23,11 @@ pub(in crate::hub) struct Doorstep {
 
 impl Doorstep {
     pub fn of(hub: &Hub, peer: &PeerId) -> Self {
-        Self { dir: hub.log.dir().join("peers"), name: peer.to_string() }
+        Self { dir: Self::dir(hub), name: peer.to_string() }
+    }
+
+    pub fn dir(hub: &Hub) -> PathBuf {
+        hub.log.dir().join("peers")
     }
 
     /// Whether the agent waits for the person.
@@ -30,26 +39,60 @@ impl Doorstep {
         self.set(ASKING, is_asking.then_some(""))
     }
 
-    /// How the session can be woken. It may hold a token, which is why it is not in the log.
-    pub fn address(&self) -> Option<String> {
-        self.get(ADDRESS)
+    /// It may hold a token, which is why it is not in the log.
+    pub fn address(&self) -> Option<Address> {
+        serde_json::from_str(&self.get(ADDRESS)?).ok()
     }
 
-    pub fn set_address(&self, address: Option<&str>) -> Result<()> {
-        self.set(ADDRESS, address)
+    /// A session that gives its address is alive, and is worth trying again.
+    pub fn set_address(&self, address: &Address) -> Result<()> {
+        self.set(ADDRESS, serde_json::to_string(address).ok().as_deref())?;
+        self.set(MISSES, None)
+    }
+
+    pub fn forget_address(&self) -> Result<()> {
+        [ADDRESS, MISSES, OCCUPIED].into_iter().try_for_each(|fact| self.set(fact, None))
+    }
+
+    /// How many attempts to wake the session have come to nothing since it last gave its address.
+    pub fn misses(&self) -> u32 {
+        self.number(MISSES)
+    }
+
+    /// Returns the new count.
+    pub fn count_miss(&self) -> Result<u32> {
+        self.count(MISSES)
+    }
+
+    /// What the client says that it is doing, if anything. Only a running daemon keeps this true.
+    pub fn occupied(&self) -> Option<PeerState> {
+        PeerState::from_word(&self.get(OCCUPIED)?)
+    }
+
+    pub fn set_occupied(&self, state: Option<PeerState>) -> Result<()> {
+        self.set(OCCUPIED, state.map(|state| state.to_string()).as_deref())
     }
 
     /// How many times mail has kept the agent from stopping in this turn.
     pub fn continuations(&self) -> u32 {
-        self.get(CONTINUATIONS).and_then(|text| text.parse().ok()).unwrap_or(0)
+        self.number(CONTINUATIONS)
     }
 
     pub fn count_continuation(&self) -> Result<()> {
-        self.set(CONTINUATIONS, Some(&(self.continuations() + 1).to_string()))
+        self.count(CONTINUATIONS).map(drop)
     }
 
     pub fn reset_continuations(&self) -> Result<()> {
         self.set(CONTINUATIONS, None)
+    }
+
+    fn number(&self, fact: &str) -> u32 {
+        self.get(fact).and_then(|text| text.parse().ok()).unwrap_or(0)
+    }
+
+    fn count(&self, fact: &str) -> Result<u32> {
+        let number = self.number(fact).saturating_add(1);
+        self.set(fact, Some(&number.to_string())).map(|()| number)
     }
 
     fn file(&self, fact: &str) -> PathBuf {

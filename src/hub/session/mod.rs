@@ -9,6 +9,7 @@ pub(super) use doorstep::Doorstep;
 
 use super::caller::{attached_peer, client_process};
 use super::conflicts::{Collision, Survey, paragraph};
+use super::waking::Address;
 use super::{Caller, Error, Hub, Result, now};
 use crate::model::content::Change;
 use crate::model::id::PeerId;
@@ -31,8 +32,8 @@ pub struct HookEvent {
     pub prompt: Option<String>,
     /// The subagent that it comes from.
     pub lane: Option<String>,
-    /// How the session can be woken. Only the client's own module reads this.
-    pub address: Option<String>,
+    /// Where the session can be found. Not every event says.
+    pub address: Option<Address>,
     pub activity: Activity,
 }
 
@@ -150,10 +151,8 @@ impl Hub {
                 matches!(event.activity, Activity::Asking | Activity::ToolStart(ToolCall { tool: Tool::Question, .. }));
             doorstep.set_asking(is_asking)?;
         }
-        if matches!(event.activity, Activity::SessionStart { .. } | Activity::Prompt { .. })
-            || !advice.context.is_empty()
-        {
-            doorstep.set_address(event.address.as_deref())?;
+        if let Some(address) = &event.address {
+            doorstep.set_address(address)?;
         }
         self.respond(&peer, event, advice)
     }
@@ -239,6 +238,7 @@ impl Hub {
         if peer.turns.is_empty() {
             self.write(|decision| Ok(decision.complete_accepted(&peer.id)?))?;
         }
+        self.report_stranded_mail(&peer.id)?;
         Ok(advice)
     }
 
@@ -279,6 +279,7 @@ impl Hub {
         // Clients give this hook little time, so the cheap part comes first. A later sweep can finish the rest.
         let presence = if clearing { Presence::Clearing(now()) } else { Presence::Ended };
         self.write_unasked(|decision| Ok(decision.detach(&peer.id, presence)?))?;
+        Doorstep::of(self, &peer.id).forget_address()?;
         peer.client_turns().try_for_each(|turn| self.end_turn(turn, TurnState::Interrupted).map(drop))
     }
 }

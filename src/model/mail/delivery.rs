@@ -104,6 +104,11 @@ impl Delivery {
         self.history.last().map(|(_, step)| step)
     }
 
+    /// Whether it has gone out to start a turn, and its receipt is awaited.
+    pub fn is_waking(&self) -> bool {
+        self.latest().is_some_and(|step| step.state == DeliveryState::Dispatching && step.route == Some(Route::Wake))
+    }
+
     pub fn updated(&self) -> Timestamp {
         self.history.last().map_or(self.queued, |(at, _)| *at)
     }

@@ -13,6 +13,8 @@ use crate::model::text::{self, MAX_TEXT_BYTES, words};
 /// Status updates wake an idle agent once this many wait, or the oldest has waited this long.
 const DIGEST_SIZE: usize = 3;
 const DIGEST_WAIT: SignedDuration = SignedDuration::from_secs(15);
+/// A client that has been woken takes a moment to start its turn, and its prompt hook then takes whatever has come since.
+const WAKING_TIME: SignedDuration = SignedDuration::from_secs(2);
 
 /// A chance to hand a peer its mail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,8 +81,11 @@ impl State {
         !due_among(self.deliverable(peer), moment, now).is_empty()
     }
 
+    /// When the peer should be woken if it is idle.
     pub fn wake_time(&self, peer: &PeerId) -> Option<Timestamp> {
-        wake_time(&self.deliverable(peer))
+        let due = wake_time(&self.deliverable(peer))?;
+        let waking = self.mailbox(peer).into_iter().filter(Delivery::is_waking);
+        Some(waking.map(|it| it.updated() + WAKING_TIME).fold(due, Timestamp::max))
     }
 }
 
@@ -134,6 +139,13 @@ impl Decision<'_> {
             self.tell_sender(&delivery, &news)?;
         }
         Ok(())
+    }
+
+    /// Tells those whose mail should have started a turn that it will not.
+    pub fn report_unwoken(&mut self, peer: &PeerId, reason: Option<&str>) -> Result<(), Refusal> {
+        let reason = reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
+        let news = format!("waits for the next prompt of {}, who cannot be woken{reason}.", self.short(peer));
+        self.deliverable(peer).iter().try_for_each(|delivery| self.tell_sender(delivery, &news))
     }
 
     /// The peer's turn is over, so what it read has been dealt with.

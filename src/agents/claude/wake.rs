@@ -1,0 +1,88 @@
+//! Waking Claude Code through its inbox socket, and reading the status file that it keeps for each process.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{INBOX_SOCKET, INBOX_TOKEN, PID};
+use crate::agents::dialect::Payload;
+use crate::agents::line::{self, Line};
+use crate::agents::variable;
+use crate::hub::waking::{Address, Miss, Pulse};
+
+#[derive(Serialize, Deserialize)]
+struct Inbox {
+    socket: PathBuf,
+    token: String,
+}
+
+pub fn address(session: &str, payload: &Payload<'_>) -> Address {
+    let home = variable("CLAUDE_CONFIG_DIR").map(PathBuf::from);
+    let home = home.or_else(|| Some(Path::new(&variable("HOME")?).join(".claude")));
+    let inbox = variable(INBOX_SOCKET)
+        .map(|socket| Inbox { socket: socket.into(), token: variable(INBOX_TOKEN).unwrap_or_default() })
+        .filter(|inbox| !is_headless() && admits_mail(home.as_deref(), payload) && line::answers(&inbox.socket));
+    Address {
+        session: session.into(),
+        status_file: home.zip(variable(PID)).map(|(home, pid)| home.join(format!("sessions/{pid}.json"))),
+        inbox: inbox.and_then(|inbox| serde_json::to_value(inbox).ok()),
+    }
+}
+
+/// `claude -p` has a socket too, but ends with its turn or takes its prompts from the program that runs it.
+fn is_headless() -> bool {
+    variable("CLAUDE_CODE_ENTRYPOINT").is_some_and(|entry| entry.starts_with("sdk"))
+}
+
+/// The person's `crossSessionInbound` decides, and a project can only be stricter. Without it, a session that skips
+/// permission prompts would hold each message behind a dialog.
+fn admits_mail(home: Option<&Path>, payload: &Payload<'_>) -> bool {
+    let accepts = |file: PathBuf| {
+        let text = std::fs::read_to_string(file).ok()?;
+        let options = jsonc_parser::ParseOptions::default();
+        let settings: Value = jsonc_parser::parse_to_serde_value(text.trim_start_matches('\u{feff}'), &options).ok()?;
+        settings["crossSessionInbound"].as_str().map(|policy| policy == "accept")
+    };
+    let project = variable("CLAUDE_PROJECT_DIR").map(|dir| Path::new(&dir).join(".claude"));
+    let project_files = project.iter().flat_map(|dir| ["settings.json", "settings.local.json"].map(|it| dir.join(it)));
+    let by_default = payload.permission_mode.as_deref() != Some("bypassPermissions");
+    home.and_then(|home| accepts(home.join("settings.json"))).unwrap_or(by_default)
+        && project_files.filter_map(accepts).all(|is_accepted| is_accepted)
+}
+
+pub fn pulse(status_file: &Path) -> Option<Pulse> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Status {
+        status: String,
+        status_updated_at: i64,
+    }
+    let bytes = std::fs::read(status_file).ok()?;
+    if bytes.is_empty() {
+        // It is being rewritten in place.
+        return Some(Pulse::Busy);
+    }
+    let Status { status, status_updated_at } = serde_json::from_slice(&bytes).ok()?;
+    match status.as_str() {
+        "busy" => Some(Pulse::Busy),
+        "waiting" => Some(Pulse::Waiting),
+        // `shell` is idle with a command running in the background.
+        "idle" | "shell" => Timestamp::from_millisecond(status_updated_at).ok().map(Pulse::IdleSince),
+        _ => None,
+    }
+}
+
+pub fn connect(address: &Address) -> Result<Line, Miss> {
+    let Inbox { socket, token } = line::inbox_of(address)?;
+    let mut stream = line::connect(&socket)?;
+    Ok(Box::new(move |text| {
+        let auth = json!({"type": "auth", "token": token});
+        let message = json!({"type": "user", "message": {"role": "user", "content": text}});
+        // The line's end goes with it. Without that last byte, the client has no message.
+        let written = stream.write_all(format!("{auth}\n{message}\n").as_bytes());
+        written.map_err(|err| Miss::Unreachable(format!("its socket took no message: {}", err.kind())))
+    }))
+}

@@ -1,0 +1,153 @@
+//! What has happened, as a stream that a reader can leave and resume.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Hub, Result};
+use crate::model::event::{Event, Fact};
+use crate::model::id::{MessageRef, PeerId, PeerRef};
+use crate::model::mail::{DeliveryState, Message, MessageFact, Priority};
+use crate::model::peer::PeerFact;
+use crate::model::state::State;
+use crate::model::text::words;
+use crate::model::turns::TurnFact;
+pub use crate::store::Cursor;
+
+words! {
+    Kind {
+        Message = "message",
+        Receipt = "receipt",
+        Task = "task",
+        Turn = "turn",
+        Conflict = "conflict",
+        Commit = "commit",
+        Peer = "peer",
+        Other = "other",
+    }
+}
+
+/// The entries that follow one cursor, and the cursor that follows them.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Feed {
+    pub entries: Vec<Entry>,
+    pub cursor: Cursor,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Entry {
+    /// The event's id.
+    pub id: String,
+    pub at: Timestamp,
+    pub kind: Kind,
+    /// Who acted or, for a receipt or a notice, whose mail it is.
+    pub peer: PeerRef,
+    pub summary: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<MessageView>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct MessageView {
+    pub id: MessageRef,
+    pub to: Vec<PeerRef>,
+    pub priority: Priority,
+    pub reply_to: Option<MessageRef>,
+    pub text: String,
+    /// Whether the text is a peer's, rather than ahub's own.
+    pub untrusted: bool,
+}
+
+impl Entry {
+    /// `None` for bookkeeping.
+    fn of(state: &State, event: &Event) -> Option<Self> {
+        let actor = || event.stamp.by.clone();
+        let (mut summary, mut view) = (event.summary(state), None);
+        let (kind, peer) = match &event.fact {
+            Fact::Message(MessageFact::Sent { message, .. }) => {
+                view = Some(MessageView::of(state, message));
+                (Kind::Message, message.from.as_ref().or(message.to.first())?.clone())
+            }
+            Fact::Message(MessageFact::Moved { delivery, step }) => {
+                let delivery = state.delivery(delivery)?;
+                let is_news = match step.state {
+                    DeliveryState::NeedsReview | DeliveryState::Failed => true,
+                    DeliveryState::Accepted | DeliveryState::Discarded => !delivery.is_notice,
+                    DeliveryState::Queued | DeliveryState::Dispatching | DeliveryState::Completed => false,
+                };
+                summary.extend(step.reason.as_ref().map(|reason| format!(" ({reason})")));
+                is_news.then_some((Kind::Receipt, delivery.peer))?
+            }
+            Fact::Message(MessageFact::Retried { delivery }) => (Kind::Receipt, state.delivery(delivery)?.peer),
+            Fact::Turn(TurnFact::Adopted { .. } | TurnFact::Withdrawn { .. } | TurnFact::Dropped { .. }) => {
+                return None;
+            }
+            Fact::Turn(TurnFact::Collided { .. }) => {
+                summary = summary.trim_start_matches("conflict: ").into();
+                (Kind::Conflict, actor())
+            }
+            Fact::Turn(_) => (Kind::Turn, actor()),
+            Fact::Task(_) => (Kind::Task, actor()),
+            Fact::Peer(fact) => (Kind::Peer, subject(fact).clone()),
+            Fact::Commit(_) => (Kind::Commit, actor()),
+            Fact::Unknown => (Kind::Other, actor()),
+        };
+        if let Some(superseded) = state.superseded(&event.id) {
+            summary = format!("{summary}, to no effect: {}", superseded.reason);
+        }
+        Some(Self { id: event.id.clone(), at: event.stamp.at, kind, peer: state.short(&peer), summary, message: view })
+    }
+}
+
+fn subject(fact: &PeerFact) -> &PeerId {
+    use PeerFact::{Added, Attached, Detached, Paused, Removed, Resumed};
+    let (Added { peer }
+    | Removed { peer }
+    | Attached { peer, .. }
+    | Detached { peer, .. }
+    | Paused { peer }
+    | Resumed { peer }) = fact;
+    peer
+}
+
+impl MessageView {
+    fn of(state: &State, message: &Message) -> Self {
+        Self {
+            id: state.short(&message.id),
+            to: state.shorts(&message.to),
+            priority: message.priority,
+            reply_to: message.reply_to.as_ref().map(|id| state.short(id)),
+            text: message.text.clone(),
+            untrusted: message.from.is_some(),
+        }
+    }
+}
+
+impl Hub {
+    pub fn feed_after(&self, cursor: &Cursor) -> Result<Feed> {
+        let events = self.log.events_after(cursor)?;
+        let mut cursor = cursor.clone();
+        cursor.extend(events.iter().map(|event| (event.stamp.by.clone.clone(), event.stamp.seq)));
+        self.read(|state| Ok(Feed { entries: events.iter().filter_map(|it| Entry::of(state, it)).collect(), cursor }))
+    }
+
+    /// The newest `count` entries, at a cost that does not grow with history.
+    pub fn recent_feed(&self, count: usize) -> Result<Feed> {
+        let latest = self.read(|state| Ok(state.counters().cursor))?;
+        let mut span = count as u64;
+        loop {
+            let start: Cursor = latest.iter().map(|(clone, seq)| (clone.clone(), seq.saturating_sub(span))).collect();
+            let mut feed = self.feed_after(&start)?;
+            if feed.entries.len() >= count || start.values().all(|&seq| seq == 0) {
+                feed.entries.drain(..feed.entries.len().saturating_sub(count));
+                return Ok(feed);
+            }
+            span = span.saturating_mul(4);
+        }
+    }
+
+    /// How many events `cursor` has not seen.
+    pub fn backlog(&self, cursor: &Cursor) -> Result<u64> {
+        let unseen = |(clone, seq): (_, u64)| seq.saturating_sub(cursor.get(&clone).copied().unwrap_or(0));
+        self.read(|state| Ok(state.counters().cursor.into_iter().map(unseen).sum()))
+    }
+}
