@@ -104,7 +104,7 @@ fn there_is_one_daemon_however_many_start_and_whatever_is_deleted() {
     };
     let first = start_many();
     assert_eq!(start_many(), first);
-    env.sh("rm -r .git/ahub/daemon");
+    env.sh("rm -rf .git/ahub/daemon");
     let second = start_many();
 
     crash(&env, second);

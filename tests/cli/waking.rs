@@ -207,8 +207,10 @@ fn sessions_that_cannot_be_woken_are_not_said_to_be() {
     let headless = Claude::start_with(&env, "p", &[("CLAUDE_CODE_ENTRYPOINT", "sdk-cli")]);
     assert_eq!(standing(&env), "idle, unwakeable");
     headless.session.end();
+    env.write("../home/.claude/settings.json", r#"{"permissions": {"defaultMode": "bypassPermissions"}}"#);
 
     let mut claude = Claude::start(&env, "c");
+    assert_eq!(standing(&env), "idle, unwakeable");
     let after_turn = |claude: &Claude, mode: &str| {
         claude.session.hook("Stop", json!({"permission_mode": mode}));
         standing(&env) == "idle, wakeable"

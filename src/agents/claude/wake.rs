@@ -12,6 +12,7 @@ use crate::agents::dialect::Payload;
 use crate::agents::line::{self, Line};
 use crate::agents::variable;
 use crate::hub::waking::{Address, Miss, Pulse};
+use crate::sys::process;
 
 #[derive(Serialize, Deserialize)]
 struct Inbox {
@@ -40,17 +41,30 @@ fn is_headless() -> bool {
 /// The person's `crossSessionInbound` decides, and a project can only be stricter. Without it, a session that skips
 /// permission prompts would hold each message behind a dialog.
 fn admits_mail(home: Option<&Path>, payload: &Payload<'_>) -> bool {
-    let accepts = |file: PathBuf| {
-        let text = std::fs::read_to_string(file).ok()?;
-        let options = jsonc_parser::ParseOptions::default();
-        let settings: Value = jsonc_parser::parse_to_serde_value(text.trim_start_matches('\u{feff}'), &options).ok()?;
-        settings["crossSessionInbound"].as_str().map(|policy| policy == "accept")
-    };
+    let accepts = |settings: &Value| settings["crossSessionInbound"].as_str().map(|policy| policy == "accept");
+    let own = home.and_then(|home| settings(&home.join("settings.json"))).unwrap_or_default();
     let project = variable("CLAUDE_PROJECT_DIR").map(|dir| Path::new(&dir).join(".claude"));
     let project_files = project.iter().flat_map(|dir| ["settings.json", "settings.local.json"].map(|it| dir.join(it)));
-    let by_default = payload.permission_mode.as_deref() != Some("bypassPermissions");
-    home.and_then(|home| accepts(home.join("settings.json"))).unwrap_or(by_default)
-        && project_files.filter_map(accepts).all(|is_accepted| is_accepted)
+    accepts(&own).unwrap_or_else(|| !skips_prompts(payload, &own))
+        && project_files.filter_map(|file| accepts(&settings(&file)?)).all(|is_accepted| is_accepted)
+}
+
+/// Before its first prompt, a session's hooks do not say.
+fn skips_prompts(payload: &Payload<'_>, settings: &Value) -> bool {
+    const BYPASS: &str = "bypassPermissions";
+    let by_flag = || {
+        let client = process::launch(&process::find(variable(PID)?.parse().ok()?)?.id)?;
+        Some(client.args.iter().any(|arg| arg == "--dangerously-skip-permissions" || arg.ends_with(BYPASS)))
+    };
+    match &payload.permission_mode {
+        Some(mode) => mode == BYPASS,
+        None => settings["permissions"]["defaultMode"] == BYPASS || by_flag() == Some(true),
+    }
+}
+
+fn settings(file: &Path) -> Option<Value> {
+    let text = std::fs::read_to_string(file).ok()?;
+    jsonc_parser::parse_to_serde_value(text.trim_start_matches('\u{feff}'), &jsonc_parser::ParseOptions::default()).ok()
 }
 
 pub fn pulse(status_file: &Path) -> Option<Pulse> {
