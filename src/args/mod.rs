@@ -2,6 +2,7 @@
 
 mod board;
 mod commits;
+pub mod git_tools;
 mod help;
 mod mail;
 mod turns;
@@ -79,6 +80,13 @@ pub enum Command {
         #[arg(long)]
         serve: bool,
     },
+    /// Find the turn that broke a command
+    Bisect(git_tools::Bisect),
+    /// List the work trees, or add or remove one for an agent
+    Worktree {
+        #[command(subcommand)]
+        command: Option<git_tools::Worktree>,
+    },
     /// Run git on the hub's private directory, as in `ahub git log refs/ahub/log`
     #[command(disable_help_flag = true)]
     Git {
@@ -122,7 +130,13 @@ pub enum Operation {
     Mail(mail::Command),
     #[command(flatten)]
     Commits(commits::Command),
-    /// Show other peers' claims and uncommitted work in a file
+    /// Show where the work trees would conflict if they were merged now
+    Conflicts {
+        /// Include work trees that have been idle for two weeks
+        #[arg(long)]
+        all: bool,
+    },
+    /// Show other peers' claims and work in a file, here and on other branches
     CheckPath {
         #[arg(required_unless_present = "hook")]
         file: Option<PathBuf>,
@@ -171,6 +185,7 @@ impl Operation {
             Self::Turns(command) => command.into_request(reader),
             Self::Commits(command) => command.into_request(reader),
             Self::Mail(command) => command.into_request(reader)?,
+            Self::Conflicts { all } => Request::Conflicts(conflicts::merges::Merge { all }),
             Self::CheckPath { file, peer, .. } => {
                 let path = file.ok_or_else(|| Error::invalid("no file was named", "run `ahub check-path FILE`"))?;
                 Request::CheckPath(conflicts::Check { path, peer })

@@ -1,5 +1,6 @@
 //! The `ahub` command: picks the front end, and prints replies.
 
+mod bisect;
 mod daemon;
 mod git;
 mod inbox;
@@ -7,6 +8,7 @@ mod render;
 mod run;
 mod tail;
 pub mod ui;
+mod worktree;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -52,7 +54,9 @@ fn dispatch(ui: &Ui, globals: &Globals, command: Command) -> Result<ExitCode> {
             let named = peer.map(|it| it.local).or_else(|| named_peer(globals).ok().flatten());
             hook(globals).check_path(named.filter(|name| !name.is_user()).map(Caller::Named));
         }
-        Command::Operation(operation) => operate(ui, &open(globals)?, operation)?,
+        Command::Operation(operation) => return operate(ui, &open(globals)?, operation),
+        Command::Bisect(args) => return bisect::run(ui, &open(globals)?, args),
+        Command::Worktree { command } => worktree::run(ui, &open(globals)?, command)?,
         Command::Run { command } => return run::run(ui, globals, &command),
         Command::Up => daemon::up(ui, &open(globals)?)?,
         Command::Restart => daemon::restart(ui, &open(globals)?)?,
@@ -74,14 +78,17 @@ fn dispatch(ui: &Ui, globals: &Globals, command: Command) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn operate(ui: &Ui, hub: &Hub, operation: Operation) -> Result<()> {
+fn operate(ui: &Ui, hub: &Hub, operation: Operation) -> Result<ExitCode> {
     if let Some(timeout) = operation.waits_for_mail() {
         inbox::wait(hub, timeout)?;
     }
     let wants_patch = operation.wants_patch();
     let reply = hub.execute(operation.into_request(if ui.json { Reader::Script } else { Reader::Person })?)?;
     let was_read = ui.report(&reply, |page| render::reply(page, &reply, wants_patch))?;
-    if was_read { hub.handed_over(&reply) } else { Ok(()) }
+    if was_read {
+        hub.handed_over(&reply)?;
+    }
+    Ok(ExitCode::from(u8::from(reply.is_a_problem())))
 }
 
 /// Prints help, or says what is wrong with the command line.

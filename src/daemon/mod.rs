@@ -3,6 +3,7 @@
 //! [`Client`] and the functions that start and stop it are blocking, since hooks cannot afford a runtime.
 
 mod client;
+mod conflicts;
 mod courier;
 mod home;
 mod launch;

@@ -51,6 +51,7 @@ async fn live(project: &Project, on_ready: impl FnOnce()) -> Result<()> {
     let _alarm = watch_home(&home, Arc::clone(&shared))?;
     let routes = routes(Arc::clone(&shared)).merge(stream::routes(project).doing("stream the log")?);
     courier::start(project).doing("deliver mail")?;
+    let _conflicts = super::conflicts::announce(project)?;
 
     let running =
         Running { process: process::current().ok_or("no such pid").doing("find itself")?, build: Build::current() };

@@ -33,6 +33,9 @@ pub enum Error {
     PersonOnly(&'static str),
     #[error("{} cannot act as {claimed}", own.as_ref().map_or("this agent session", PeerName::as_str))]
     Impersonation { own: Option<PeerName>, claimed: PeerName },
+    /// Going ahead would lose work.
+    #[error("{message}")]
+    Unsaved { message: String, hint: String },
     /// A request that a front end could not make sense of.
     #[error("{message}")]
     Invalid { message: String, hint: String },
@@ -94,6 +97,7 @@ impl Error {
             Self::Settings(_) => ("bad_settings", "correct the file; hooks go on recording turns meanwhile".into()),
             Self::PersonOnly(_) => ("not_allowed", "ask the person to run it in their own terminal".into()),
             Self::Impersonation { .. } => ("not_allowed", "leave out `--as`: an agent always acts as itself".into()),
+            Self::Unsaved { hint, .. } => ("unsaved_work", hint.clone()),
             Self::Invalid { hint, .. } => ("invalid", hint.clone()),
             Self::Store(store::Error::NewerFormat(_)) => ("newer_format", "install the latest ahub".into()),
             Self::Store(store::Error::Damaged(_)) => ("damaged", "look at it with `ahub git fsck`".into()),

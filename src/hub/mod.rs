@@ -1,5 +1,6 @@
 //! The operations. Each is defined once here, with its request, its reply and who may call it, for every front end.
 
+pub mod bisect;
 pub mod board;
 mod caller;
 pub mod commits;
@@ -19,6 +20,7 @@ mod sweep;
 pub mod turns;
 pub mod undo;
 pub mod waking;
+pub mod worktrees;
 
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -149,7 +151,7 @@ impl Hub {
 
     /// `None` if it has been removed.
     fn worktree_named(&self, name: &WorktreeName) -> Option<Worktree> {
-        self.project.sibling(name).filter(|project| project.top.is_some()).map(|project| self.worktree_of(project))
+        self.worktree().sibling(name)
     }
 
     /// A path as the caller typed it. A symlink counts as its target, where that is in the work tree.

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::commits::{blame, commit, task_diff};
+use super::conflicts::merges;
 use super::{Access, Error, Hub, Result, board, conflicts, mail, roster, settings, turns, undo};
 
 macro_rules! operations {
@@ -62,6 +63,7 @@ operations! {
     "turns purge",   Person:  Purge(turns::Purge)          => purge         -> turns::Purged;
     "undo",          AnyPeer: Undo(undo::Undo)             => undo          -> undo::UndoView;
     "check-path",    AnyPeer: CheckPath(conflicts::Check)  => check_path    -> conflicts::PathView;
+    "conflicts",     AnyPeer: Conflicts(merges::Merge)     => conflicts     -> merges::ConflictsView;
 
     "blame",         AnyPeer: Blame(blame::Blame)          => blame         -> blame::BlameView;
     "task diff",     AnyPeer: TaskDiff(task_diff::Diff)    => task_diff     -> task_diff::DiffView;
@@ -76,6 +78,11 @@ operations! {
 }
 
 impl Reply {
+    /// Whether the operation ran and found something wrong.
+    pub fn is_a_problem(&self) -> bool {
+        matches!(self, Self::Conflicts(view) if !view.conflicts.is_empty())
+    }
+
     /// Whether [`Hub::handed_over`] has anything to record.
     pub fn needs_receipt(&self) -> bool {
         matches!(self, Self::Inbox(inbox) if !inbox.parcel.is_empty())

@@ -51,7 +51,7 @@ const TOOLS: [Entry; 10] = [
     entry::<Judge>("hub_review", "Give a verdict on another peer's finished task."),
     entry::<Command>(
         "hub",
-        "Run another ahub command: status, turns, turns show ID, undo TURN [--yes] (your own turns), check-path FILE, blame FILE, commit -m TEXT, task next, task diff ID, queue list|show.",
+        "Run another ahub command: status, turns, turns show ID, undo TURN [--yes] (your own turns), check-path FILE, conflicts, blame FILE, commit -m TEXT, task next, task diff ID, queue list|show.",
     ),
 ];
 

@@ -68,6 +68,12 @@ impl LineRanges {
         self.0.iter().flat_map(|&[first, last]| first.saturating_sub(1)..last)
     }
 
+    /// Whether any line is in both, or next to one in the other. With no lines to go by, it may be.
+    pub fn adjoins(&self, other: &Self) -> bool {
+        let adjoins = |[from, to]: &[usize; 2]| other.0.iter().any(|it| it[0] <= to + 1 && *from <= it[1] + 1);
+        self.is_empty() || other.is_empty() || self.0.iter().any(adjoins)
+    }
+
     /// " (lines 3-5)", or nothing if no line is known.
     pub fn in_brackets(&self) -> String {
         if self.is_empty() { String::new() } else { format!(" ({self})") }

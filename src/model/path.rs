@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::text::inert;
+
 /// A path from the top of a work tree, with `/` between components and no `.`, `..` or `.git` among them.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
@@ -61,5 +63,10 @@ pub struct WorktreeName(pub String);
 impl WorktreeName {
     pub fn main() -> Self {
         Self(".".into())
+    }
+
+    /// "the main work tree", or "work tree NAME".
+    pub fn in_words(&self) -> String {
+        if *self == Self::main() { "the main work tree".into() } else { format!("work tree {}", inert(&self.0)) }
     }
 }

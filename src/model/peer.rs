@@ -28,6 +28,9 @@ pub struct Peer {
     /// One for each work tree in which the peer is at work.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub turns: Vec<OpenTurn>,
+    /// Where its latest turn began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worktree: Option<WorktreeName>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub paused: bool,
     /// The furthest hop among the agents' messages that this peer has read in its current turn.
@@ -76,7 +79,7 @@ impl Session {
 
 impl Peer {
     fn new(id: PeerId) -> Self {
-        Self { id, session: None, self_named: false, turns: Vec::new(), paused: false, hop: None }
+        Self { id, session: None, self_named: false, turns: Vec::new(), worktree: None, paused: false, hop: None }
     }
 
     pub fn attached_session(&self) -> Option<&Session> {
@@ -85,6 +88,11 @@ impl Peer {
 
     pub fn is_attached(&self) -> bool {
         self.session.as_ref().map_or(self.self_named, |session| session.presence == Presence::Attached)
+    }
+
+    /// The work trees that it is in: those of its open turns, and that of its latest for as long as it is attached.
+    pub fn worktrees(&self) -> impl Iterator<Item = &WorktreeName> {
+        self.turns.iter().map(|turn| &turn.worktree).chain(self.worktree.as_ref().filter(|_| self.is_attached()))
     }
 
     /// The turns that the peer's client opened, as opposed to an ahub command.

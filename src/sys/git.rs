@@ -35,11 +35,13 @@ pub fn in_worktree(top: &Path) -> Command {
 
 fn unaimed() -> Command {
     let mut command = Command::new("git");
-    for name in REPOSITORY_VARIABLES {
-        command.env_remove(name);
-    }
-    command.env("GIT_OPTIONAL_LOCKS", "0");
+    forget_repository(&mut command).env("GIT_OPTIONAL_LOCKS", "0");
     command
+}
+
+/// Leaves the program to find a repository from its own directory.
+pub fn forget_repository(command: &mut Command) -> &mut Command {
+    REPOSITORY_VARIABLES.into_iter().fold(command, Command::env_remove)
 }
 
 /// Runs a command to its end and returns what it printed. A failure carries git's own message.

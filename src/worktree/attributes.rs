@@ -98,6 +98,13 @@ impl Attributes {
 }
 
 impl LineEndings {
+    /// Whether `git add` would turn the CRLFs of `text` into LFs, given the blob that it replaces.
+    pub fn would_normalize(self, text: &[u8], replaced: impl FnOnce() -> Option<Vec<u8>>) -> bool {
+        let stats = Stats::from_bytes(text);
+        let is_left_alone = || stats.is_binary() || replaced().is_some_and(|old| old.contains_str("\r\n"));
+        stats.crlf > 0 && !(self.auto && is_left_alone())
+    }
+
     /// What a checkout of `blob` writes, if that is something else.
     pub fn check_out(self, blob: &[u8]) -> Option<Vec<u8>> {
         let stats = Stats::from_bytes(blob);

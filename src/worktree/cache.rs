@@ -66,6 +66,12 @@ impl Cache {
         Ok(if_exists(File::open(&path)).at("open", &path)?.map(|file| Self::new(path, file)))
     }
 
+    /// Stands in for a cache that does not exist, for a reader that may not create it.
+    pub fn blank() -> Result<Self> {
+        let path = PathBuf::from("/dev/null");
+        Ok(Self::new(path.clone(), File::open(&path).at("open", &path)?))
+    }
+
     /// The caller holds the work tree's lock.
     pub fn open(scratch_dir: &Path) -> Result<Self> {
         let path = Self::path(scratch_dir);
@@ -81,12 +87,15 @@ impl Cache {
 
     pub fn read(&self, link: Link) -> Result<Record> {
         let mut data = vec![0; link.len];
-        let is_whole = self.file.read_exact_at(&mut data, HEADER_BYTES as u64 + link.offset).is_ok();
+        let is_whole = match link.offset.checked_sub(self.header.len).and_then(|at| usize::try_from(at).ok()) {
+            Some(at) => guard(&self.appended).get(at..at + link.len).map(|it| data.copy_from_slice(it)).is_some(),
+            None => self.file.read_exact_at(&mut data, HEADER_BYTES as u64 + link.offset).is_ok(),
+        };
         let record = (is_whole && crc32fast::hash(&data) == link.checksum).then(|| postcard::from_bytes(&data).ok());
         record.flatten().ok_or_else(|| Error::failed("read a snapshot", "it is no longer in the cache"))
     }
 
-    /// The record can be read after the next [`Self::commit`].
+    /// The record stays in memory until the next [`Self::commit`].
     pub fn append(&self, record: &Record) -> Result<Link> {
         let data = postcard::to_stdvec(record).doing("encode a snapshot")?;
         let checksum = crc32fast::hash(&data);

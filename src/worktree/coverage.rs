@@ -38,6 +38,12 @@ pub fn is_secret_name(name: &[u8]) -> bool {
         || (starts_with(DATA_STEMS) && is_among(DATA_EXTENSIONS, extension))
 }
 
+/// Whether an ignored directory of this name holds installed packages.
+pub fn is_dependency_dir(name: &str) -> bool {
+    ["node_modules", "bower_components", ".yarn", "vendor", ".bundle", ".venv", "venv", "site-packages", "deps", "Pods"]
+        .contains(&name)
+}
+
 /// Whether git would refuse the name in a tree, because some file system reads it as `.git`.
 pub fn is_reserved_name(name: &BStr) -> bool {
     use gix::validate::path::{component, component::Options};

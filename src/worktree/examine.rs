@@ -108,7 +108,7 @@ impl Scan<'_> {
             None if is_held || is_exact => Body::Kept(raw),
             None => without_copy(old, clean, raw, &bytes).unwrap_or(Body::Kept(raw)),
         };
-        if body == Body::Kept(raw) && !is_held {
+        if body == Body::Kept(raw) && !is_held && !self.is_dry {
             self.pending.write(raw, &bytes)?;
         }
         Ok(Some(body))

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::repository::Repository;
 use crate::model::content::Oid;
-use crate::sys::{Context, IoContext, Result, git, if_exists};
+use crate::sys::{Context, Error, IoContext, Result, git, if_exists};
 
 /// A reflog entry is known by a checksum of at most its last so many bytes.
 const MARK_BYTES: usize = 1024;
@@ -66,16 +66,24 @@ pub fn branch(git_dir: &Path) -> Result<Option<String>> {
 impl Repository {
     /// `None` before the first commit.
     pub fn head(&self) -> Result<Option<ObjectId>> {
+        self.resolve("HEAD")
+    }
+
+    /// The object that a ref's full name leads to, if any.
+    pub fn resolve(&self, name: &str) -> Result<Option<ObjectId>> {
         let Some(refs) = &self.refs else {
-            let mut command = git::command(&self.git_dir);
-            let ids = git::output(command.args(["rev-list", "--ignore-missing", "--max-count=1", "HEAD", "--"]))?;
-            return Ok(ObjectId::from_hex(ids.trim()).ok());
+            // This fails, without a word, if there is no such ref.
+            let output = git::command(&self.git_dir).args(["rev-parse", "--verify", "--quiet", name]).output();
+            let output = output.doing("run git")?;
+            let complaint = || Error::failed("read a ref", output.stderr.trim().to_str_lossy());
+            let is_answer = matches!(output.status.code(), Some(0 | 1));
+            return is_answer.then(|| ObjectId::from_hex(output.stdout.trim()).ok()).ok_or_else(complaint);
         };
-        let mut found = refs.try_find("HEAD").doing("read HEAD")?;
+        let mut found = refs.try_find(name).doing("read a ref")?;
         // Git follows symbolic refs this deep.
         for _ in 0..5 {
             match found.map(|reference| reference.target) {
-                Some(Target::Symbolic(name)) => found = refs.try_find(&name).doing("read HEAD")?,
+                Some(Target::Symbolic(name)) => found = refs.try_find(&name).doing("read a ref")?,
                 Some(Target::Object(id)) => return Ok(Some(id)),
                 None => break,
             }

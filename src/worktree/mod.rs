@@ -7,14 +7,20 @@ mod apply;
 mod attributes;
 mod cache;
 mod changes;
+mod checkout;
 mod commits;
 mod committing;
 mod coverage;
 mod disk;
 mod examine;
+mod glance;
 mod head;
+mod history;
 mod index;
+mod linked;
+mod merge;
 mod notes;
+mod overlay;
 mod peek;
 mod pending;
 mod purge;
@@ -37,8 +43,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use apply::Applied;
+pub use checkout::Checkout;
 pub use committing::{Committed, IndexLock};
-pub use coverage::is_secret_name;
+pub use coverage::{is_dependency_dir, is_secret_name};
+pub use glance::{Glance, Omitted};
+pub use history::{Branch, Missing};
+pub use linked::Unsaved;
+pub use merge::{Clash, ClashKind, Merged};
+pub use overlay::Overlay;
 use pending::Pending;
 use repository::Repository;
 pub use revisions::Seen;
@@ -46,7 +58,7 @@ pub use snapshot::Snapshot;
 pub use watcher::{CoveredDirs, Dirty, Token, Unwatched, Watcher};
 
 use crate::model::content::Oid;
-use crate::model::path::RepoPath;
+use crate::model::path::{RepoPath, WorktreeName};
 use crate::sys::lock::DirLock;
 use crate::sys::{Error, Project, Result, durable};
 
@@ -77,6 +89,12 @@ impl Worktree {
 
     pub fn project(&self) -> &Project {
         &self.project
+    }
+
+    /// Another work tree of this clone, unless it has been removed.
+    pub fn sibling(&self, name: &WorktreeName) -> Option<Self> {
+        let project = self.project.sibling(name).filter(|project| project.top.is_some())?;
+        Some(Self::new(project, self.max_file_bytes))
     }
 
     /// Where this work tree's snapshot cache, pending store and other short-lived files are.

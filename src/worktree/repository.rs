@@ -28,6 +28,8 @@ pub struct Repository {
     pub config: Config,
     /// `None` with the reftable format, which gix cannot read.
     pub refs: Option<gix::RefStore>,
+    /// For what needs git's configuration at large.
+    pub gix: gix::ThreadSafeRepository,
     objects: Mutex<gix::OdbHandle>,
     trees: Mutex<HashMap<ObjectId, Arc<Tree>>>,
 }
@@ -65,7 +67,15 @@ impl Repository {
             refs: (!is_reftable).then(|| repo.refs.clone()),
             objects: Mutex::new(repo.objects.clone()),
             trees: Mutex::default(),
+            gix: repo.into_sync(),
         })
+    }
+
+    /// A handle on the objects that keeps whatever is written to it in memory.
+    pub fn objects_in_memory(&self) -> gix::OdbHandle {
+        let mut objects = guard(&self.objects).clone();
+        objects.enable_object_memory();
+        objects
     }
 
     pub fn objects_dir(&self) -> PathBuf {

@@ -19,10 +19,13 @@ use super::repository::Repository;
 use super::watcher::Hints;
 use crate::sys::{IoContext, Result};
 
+#[expect(clippy::struct_excessive_bools, reason = "they vary independently")]
 pub struct Scan<'a> {
     pub repository: &'a Repository,
     pub cache: &'a Cache,
     pub pending: Pending,
+    /// New contents are only hashed, and nothing is written.
+    pub is_dry: bool,
     pub max_file_bytes: u64,
     /// Loaded from the start if it has changed, and otherwise only if a tracked directory has no record.
     pub index: OnceLock<Index>,
@@ -32,7 +35,7 @@ pub struct Scan<'a> {
     pub is_parallel: bool,
     /// By the clock that stamps use.
     pub started: i64,
-    pub deadline: Instant,
+    pub deadline: Option<Instant>,
     /// Some entries were left as they were, so the result is progress and not a snapshot.
     pub ran_out_of_time: AtomicBool,
     /// A changed file has a second name, of which the watcher said nothing.
@@ -123,7 +126,7 @@ impl Scan<'_> {
         if !(parent.everything || fresh || hints.is_some() || entry.node.has_hard_links() || tracked_changed()?) {
             return Ok(false);
         }
-        if Instant::now() >= self.deadline {
+        if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
             self.ran_out_of_time.store(true, Relaxed);
             return Ok(false);
         }

@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::Locked;
 use super::cache::{Cache, Header, Link};
 use super::coverage::Scope;
 use super::disk::{self, Dir, SECOND};
@@ -14,7 +13,8 @@ use super::head::Position;
 use super::index::Index;
 use super::record::{Node, Tracked};
 use super::scan::{Scan, Visit};
-use super::watcher::{Hints, Watcher};
+use super::watcher::{Hints, Unwatched, Watcher};
+use super::{Locked, Worktree};
 use crate::model::path::RepoPath;
 use crate::sys::{Context, Error, IoContext, Result};
 
@@ -29,6 +29,26 @@ const MAX_BACK_OFF: Duration = Duration::from_mins(5);
 pub struct Snapshot {
     pub(super) root: Link,
     pub(super) head: Position,
+}
+
+#[derive(Clone, Copy)]
+enum Purpose<'a> {
+    Snapshot { exact: &'a [RepoPath], deadline: Instant },
+    Look,
+}
+
+struct Scanned {
+    root: Link,
+    /// What the cache should say from now on.
+    header: Header,
+    verdict: Verdict,
+}
+
+#[derive(PartialEq)]
+enum Verdict {
+    Whole,
+    MustLookEverywhere,
+    OutOfTime,
 }
 
 impl Locked<'_> {
@@ -58,6 +78,40 @@ impl Locked<'_> {
     }
 
     fn update(&self, cache: &mut Cache, watcher: &dyn Watcher, exact: &[RepoPath], deadline: Instant) -> Result<Link> {
+        let scanned = self.scan(cache, watcher, Purpose::Snapshot { exact, deadline })?;
+        cache.commit(scanned.header)?;
+        match scanned.verdict {
+            Verdict::Whole => Ok(scanned.root),
+            Verdict::MustLookEverywhere => self.update(cache, watcher, exact, deadline),
+            Verdict::OutOfTime => {
+                let cause = format!("it took over {} s; the next one carries on from there", self.patience.as_secs());
+                Err(Error::failed("take a snapshot", cause))
+            }
+        }
+    }
+
+    /// Something that a snapshot needs is gone, so the next one checks all of its records and blobs.
+    pub(super) fn distrust_cache(&self) {
+        let _ = Cache::open(&self.scratch_dir()).and_then(|mut cache| cache.amend(|header| header.packs = None));
+    }
+}
+
+impl Worktree {
+    /// A snapshot that is held only in the returned cache, which must not be committed. It takes no lock.
+    pub(super) fn dry_snapshot(&self, watcher: &dyn Watcher) -> Result<(Cache, Link)> {
+        let cache = Cache::open_read_only(&self.scratch_dir())?.map_or_else(Cache::blank, Ok)?;
+        let mut scanned = self.scan(&cache, watcher, Purpose::Look)?;
+        if scanned.verdict == Verdict::MustLookEverywhere {
+            scanned = self.scan(&cache, &Unwatched, Purpose::Look)?;
+        }
+        Ok((cache, scanned.root))
+    }
+
+    fn scan(&self, cache: &Cache, watcher: &dyn Watcher, purpose: Purpose) -> Result<Scanned> {
+        let (exact, deadline) = match purpose {
+            Purpose::Snapshot { exact, deadline } => (exact, Some(deadline)),
+            Purpose::Look => (&[][..], None),
+        };
         let repository = self.repository()?;
         let old = cache.header.clone();
         let dirty = watcher.dirty(&self.project, old.token);
@@ -72,6 +126,7 @@ impl Locked<'_> {
             repository,
             cache,
             pending: self.pending(),
+            is_dry: matches!(purpose, Purpose::Look),
             max_file_bytes: self.max_file_bytes,
             index: OnceLock::new(),
             index_changed: old.index != index || old.root.is_none(),
@@ -102,14 +157,16 @@ impl Locked<'_> {
 
         if scan.ran_out_of_time.load(Relaxed) {
             let packs = if verify_blobs { None } else { packs };
-            cache.commit(Header { root: Some(root), token: None, index: None, packs, ..old })?;
-            let cause = format!("it took over {} s; the next one carries on from there", self.patience.as_secs());
-            return Err(Error::failed("take a snapshot", cause));
+            let header = Header { root: Some(root), token: None, index: None, packs, ..old };
+            return Ok(Scanned { root: root.link, header, verdict: Verdict::OutOfTime });
         }
         let must_look_everywhere = scan.found_hard_link.load(Relaxed) && !hints.is_dirty;
         let token = dirty.map(|dirty| dirty.now).or(old.token).filter(|_| !must_look_everywhere);
-        cache.commit(Header { root: Some(root), token, index, packs, failures: 0, retry_at: 0, ..old })?;
-        if must_look_everywhere { self.update(cache, watcher, exact, deadline) } else { Ok(root.link) }
+        Ok(Scanned {
+            root: root.link,
+            header: Header { root: Some(root), token, index, packs, failures: 0, retry_at: 0, ..old },
+            verdict: if must_look_everywhere { Verdict::MustLookEverywhere } else { Verdict::Whole },
+        })
     }
 
     fn hints(&self, dirty: &[Vec<u8>], exact: &[RepoPath]) -> Result<Hints> {
@@ -123,11 +180,6 @@ impl Locked<'_> {
             hints.at(path.as_str().as_bytes()).is_exact = true;
         }
         Ok(hints)
-    }
-
-    /// Something that a snapshot needs is gone, so the next one checks all of its records and blobs.
-    pub(super) fn distrust_cache(&self) {
-        let _ = Cache::open(&self.scratch_dir()).and_then(|mut cache| cache.amend(|header| header.packs = None));
     }
 }
 

@@ -2,8 +2,11 @@
 
 #![expect(clippy::unwrap_used, reason = "a failure in a test's helper should fail the test")]
 
+mod across;
+mod bisect;
 mod board;
 mod commit;
+mod conflicts;
 mod daemon;
 mod identity;
 mod interleaving;
@@ -11,6 +14,7 @@ mod ledger;
 mod log;
 mod mail;
 mod mcp;
+mod merge_oracle;
 mod snapshots;
 mod support;
 mod tail;
@@ -18,6 +22,7 @@ mod turns;
 mod undo;
 mod waking;
 mod warnings;
+mod worktrees;
 
 #[test]
 fn every_test_file_is_listed() {

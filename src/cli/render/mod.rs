@@ -1,11 +1,14 @@
 //! Replies as text for a person.
 
+mod bisect;
 mod board;
 mod commits;
+mod conflicts;
 mod mail;
 mod roster;
 mod turns;
 
+pub use bisect::bisect;
 use jiff::Timestamp;
 pub use turns::finished_run;
 
@@ -45,6 +48,7 @@ pub fn reply(page: &mut Page, reply: &Reply, as_patch: bool) {
         Reply::TaskDiff(view) => commits::task_diff(page, view),
         Reply::Commit(outcome) => commits::committed(page, outcome),
         Reply::Trust(trusted) => commits::trusted(page, trusted),
+        Reply::Conflicts(view) => conflicts::conflicts(page, view),
         Reply::Say(sent) => mail::sent(page, sent),
         Reply::Inbox(inbox) => mail::inbox(page, inbox),
         Reply::Queue(queue) => mail::queue(page, queue),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::guard::{paragraph, without_redundant_claims};
-use super::{Stake, Survey, Work, text_of};
+use super::{Stake, Survey, Work, place, text_of};
 use crate::hub::Result;
 use crate::model::content::Change;
 use crate::model::decision::Decision;
@@ -24,6 +24,8 @@ pub(in crate::hub) struct Collision {
     lines: LineRanges,
     /// Some of their lines are gone.
     overwrote: bool,
+    /// Where the change was made, if their work is somewhere else.
+    apart: Option<String>,
     certain: bool,
 }
 
@@ -33,7 +35,8 @@ impl Survey<'_> {
         for touch in touches {
             let found = self.collisions(&touch.change, touch.is_certain())?;
             // The change may be the other peer's own.
-            collisions.extend(found.into_iter().filter(|it| !touch.candidates.contains(&it.key.other)));
+            collisions
+                .extend(found.into_iter().filter(|it| it.apart.is_some() || !touch.candidates.contains(&it.key.other)));
         }
         Ok(collisions)
     }
@@ -41,20 +44,31 @@ impl Survey<'_> {
     pub(in crate::hub) fn collisions(&self, change: &Change, certain: bool) -> Result<Vec<Collision>> {
         let text = |content| Ok(text_of(self.tree, content)?.unwrap_or_default());
         let (stakes, _) = self.stakes(&change.path, || text(change.before))?;
-        if stakes.is_empty() {
+        let afar = self.afar(&change.path);
+        if stakes.is_empty() && afar.is_empty() {
             return Ok(Vec::new());
         }
         let (before, after): (Vec<u8>, Vec<u8>) = (text(change.before)?, text(change.after)?);
         let hunks = lines::hunks(&lines::split_bare(&before), &lines::split_bare(&after));
+        let lines: LineRanges = changed_lines(&before, &after).into_iter().collect();
         let collision = |stake: Stake| {
             let overwrote =
                 stake.work.as_ref().is_some_and(|it| it.certain && !it.marks.overwritten_by(&hunks).0.is_empty());
             let work = stake.work.clone().map(|work| Work { marks: work.marks.after(&hunks), ..work });
             let theirs = Stake { work, ..stake.clone() }.warning(self.state, &after).sentence(&change.path);
-            let lines = changed_lines(&before, &after).into_iter().collect();
-            Collision { key: stake.key(&change.path), theirs, lines, overwrote, certain }
+            Collision { key: stake.key(&change.path), theirs, lines: lines.clone(), overwrote, apart: None, certain }
         };
-        Ok(without_redundant_claims(&stakes).into_iter().map(collision).collect())
+        let mut collisions: Vec<_> = without_redundant_claims(&stakes, &afar).into_iter().map(collision).collect();
+        let Some(me) = self.me else { return Ok(collisions) };
+        for afar in &afar {
+            let key = afar.key(me, &change.path);
+            if collisions.iter().all(|it| it.key != key) {
+                let theirs = afar.warning(self.state, &after).sentence(&change.path);
+                let apart = Some(place(&self.tree.project().worktree_name(), self.tree.branch()?.as_deref()));
+                collisions.push(Collision { key, theirs, lines: lines.clone(), overwrote: false, apart, certain });
+            }
+        }
+        Ok(collisions)
     }
 }
 
@@ -82,7 +96,8 @@ pub(in crate::hub) fn announce(
     }
     let with = by_peer.values().flatten().map(|it| it.key.clone()).collect();
     decision.emit(TurnFact::Collided { turn: turn.clone(), with })?;
-    for (peer, collisions) in &by_peer {
+    // Changes on the upstream are filed under the caller's own name.
+    for (peer, collisions) in by_peer.iter().filter(|(peer, _)| **peer != me) {
         let (topic, text) = notice(decision, turn, peer, collisions)?;
         decision.notify(peer, topic, text)?;
     }
@@ -94,7 +109,9 @@ pub(in crate::hub) fn announce(
             format!("You changed {path}{}, and {}", it.lines.in_brackets(), it.theirs)
         }
     };
-    Ok(paragraph(&by_peer.values().flatten().map(sentence).collect::<Vec<_>>(), "They have been told."))
+    let advice =
+        if by_peer.keys().all(|peer| *peer == me) { "Expect to merge the two." } else { "They have been told." };
+    Ok(paragraph(&by_peer.values().flatten().map(sentence).collect::<Vec<_>>(), advice))
 }
 
 fn notice(state: &State, turn: &TurnId, peer: &PeerId, collisions: &[Collision]) -> Result<(Topic, String)> {
@@ -110,6 +127,8 @@ fn notice(state: &State, turn: &TurnId, peer: &PeerId, collisions: &[Collision])
         format!(
             "Uncommitted lines of yours were overwritten; {author} or the person can restore them with `ahub undo {id}`"
         )
+    } else if let Some(Some(place)) = collisions.iter().map(|it| it.apart.as_ref()).min() {
+        format!("That was in {place}; `ahub conflicts` shows whether it would merge with your work")
     } else {
         "You have a stake there, so read it again before you edit it".into()
     };

@@ -4,7 +4,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{Stake, Survey, Work};
+use super::afar::Afar;
+use super::{Stake, Survey, Warning, Work};
 use crate::hub::desk::Desk;
 use crate::hub::session::Advice;
 use crate::hub::{Hub, Result, sweep};
@@ -39,9 +40,13 @@ impl Desk<'_> {
         let pause = self.hub.settings.pause;
         let (mut warnings, mut obstacles) = (Vec::new(), Vec::new());
         let survey = Survey::new(state, &self.tree, Some(me));
+        if !files.is_empty() {
+            self.remember_merge_bases(&survey);
+        }
+        let mut is_all_afar = true;
         for (path, intent) in files {
-            let (stakes, text) = survey.stakes_on_disk(path)?;
-            for stake in without_redundant_claims(&stakes) {
+            let (stakes, afar, text) = survey.all_on_disk(path)?;
+            for stake in without_redundant_claims(&stakes, &afar) {
                 let overwritten = overwritten(&stake, intent, &text).filter(|_| is_at_work(state, &stake.peer));
                 let is_news = !state.was_warned(me, &stake.key(path));
                 let sentence = overwritten.as_ref().unwrap_or(&stake).warning(state, &text).sentence(path);
@@ -52,13 +57,24 @@ impl Desk<'_> {
                     obstacles.push((key, format!("{sentence}{verdict}")));
                 } else if is_news {
                     warnings.push(sentence);
+                    is_all_afar = false;
+                }
+            }
+            for (key, afar) in
+                afar.iter().map(|it| (it.key(me, path), it)).filter(|(key, _)| !state.was_warned(me, key))
+            {
+                let sentence = afar.warning(state, &text).sentence(path);
+                if pause == Pause::Any {
+                    obstacles.push((format!("{me} {key:?}"), sentence));
+                } else {
+                    warnings.push(sentence);
                 }
             }
         }
         let session = session_key(state, me);
         obstacles.retain(|(key, _)| self.refuse_once(&format!("{session} {key}"), false));
         if obstacles.is_empty() {
-            return Ok(Advice::warning(paragraph(&warnings, "Leave their lines as they are.")));
+            return Ok(Advice::warning(paragraph(&warnings, advice(is_all_afar))));
         }
         let reasons: Vec<_> = obstacles.into_iter().map(|(_, sentence)| sentence).chain(warnings).collect();
         Ok(Advice::refusal(paragraph(&reasons, &format!("This call was paused, once. {RETRY}"))))
@@ -122,19 +138,30 @@ impl Desk<'_> {
 impl Hub {
     /// The stand-alone warning: everything that `check-path` would say of these files, as text for a model.
     pub fn warn_about(&self, paths: &[std::path::PathBuf]) -> Result<Advice> {
-        let mut sentences = Vec::new();
+        let (mut sentences, mut is_all_afar) = (Vec::new(), true);
         for path in paths.iter().filter(|path| self.target(path).is_ok()) {
             let view = self.check_path(&super::Check { path: path.clone(), peer: None })?;
             sentences.extend(view.warnings.iter().map(|warning| warning.sentence(&view.path)));
+            is_all_afar &= view.warnings.iter().all(Warning::is_afar);
         }
-        Ok(Advice::warning(paragraph(&sentences, "Leave their lines as they are.")))
+        Ok(Advice::warning(paragraph(&sentences, advice(is_all_afar))))
+    }
+}
+
+fn advice(is_all_afar: bool) -> &'static str {
+    if is_all_afar {
+        "Changing those lines here will conflict when the two are merged."
+    } else {
+        "Leave their lines as they are."
     }
 }
 
 /// A claim adds nothing to the news that its owner has already changed the file for that task.
-pub(super) fn without_redundant_claims(stakes: &[Stake]) -> Vec<Stake> {
-    let is_worked_on =
-        |claim: &Stake| stakes.iter().any(|it| it.work.is_some() && it.peer == claim.peer && it.task == claim.task);
+pub(super) fn without_redundant_claims(stakes: &[Stake], afar: &[Afar]) -> Vec<Stake> {
+    let here = stakes.iter().filter(|it| it.work.is_some()).map(|it| (&it.peer, &it.task));
+    let work: Vec<_> =
+        here.chain(afar.iter().filter_map(|it| it.owner.as_ref()).map(|it| (&it.peer, &it.task))).collect();
+    let is_worked_on = |claim: &Stake| work.contains(&(&claim.peer, &claim.task));
     stakes.iter().filter(|stake| stake.work.is_some() || !is_worked_on(stake)).cloned().collect()
 }
 

@@ -1,8 +1,12 @@
 //! Whose work is in a file: asked for (`check-path`), before a call (`guard`), and after one (`collision`).
+//! Work in other work trees and on other branches is found by `afar`, and merged by `merges`.
 
+mod afar;
 mod collision;
 mod guard;
+pub mod merges;
 
+use std::cell::OnceCell;
 use std::path::PathBuf;
 
 pub(super) use collision::{Collision, announce};
@@ -11,10 +15,10 @@ use serde::Serialize;
 
 use super::{Hub, Result};
 use crate::model::board::Claim;
-use crate::model::content::Content;
+use crate::model::content::{Content, Oid};
 use crate::model::id::{PeerId, PeerRef, TaskId, TaskRef, TurnId, TurnRef};
 use crate::model::lines::{self, LineRanges};
-use crate::model::path::RepoPath;
+use crate::model::path::{RepoPath, WorktreeName};
 use crate::model::state::State;
 use crate::model::text::{inert, quoted, words};
 use crate::model::turns::authorship::{Authorship, Marks};
@@ -32,6 +36,7 @@ words! {
     Reason {
         Claimed = "claimed",
         Changed = "changed",
+        History = "history",
     }
 }
 
@@ -43,7 +48,8 @@ pub struct PathView {
 
 #[derive(Debug, Serialize)]
 pub struct Warning {
-    pub peer: PeerRef,
+    /// `None` for commits on the upstream.
+    pub peer: Option<PeerRef>,
     pub task: Option<TaskRef>,
     pub title: Option<String>,
     pub reason: Reason,
@@ -52,6 +58,14 @@ pub struct Warning {
     /// The peer's latest turn to change them.
     pub turn: Option<TurnRef>,
     pub certain: bool,
+    /// Where the work is, if it is not here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worktree: Option<WorktreeName>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    /// The tip of the commits that HEAD lacks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit: Option<Oid>,
 }
 
 impl Warning {
@@ -61,11 +75,30 @@ impl Warning {
             (Reason::Claimed, _) => "has claimed",
             (Reason::Changed, true) => "has uncommitted changes in",
             (Reason::Changed, false) => "may have uncommitted changes in",
+            (Reason::History, _) => "has committed changes in",
         };
         let task = self.task.as_ref().zip(self.title.as_ref());
         let task = task.map(|(id, title)| format!(" for task {id} {}", quoted(title))).unwrap_or_default();
-        format!("{} {what} {}{}{task}", self.peer, inert(path.as_str()), self.lines.in_brackets())
+        let branch = inert(self.branch.as_deref().unwrap_or_default());
+        let (who, place) = match (&self.peer, &self.worktree) {
+            (None, _) => (branch.into(), String::new()),
+            (Some(peer), Some(name)) => (peer.to_string(), format!(", in {}", place(name, self.branch.as_deref()))),
+            (Some(peer), None) if self.is_afar() => (peer.to_string(), format!(", on branch {branch}")),
+            (Some(peer), None) => (peer.to_string(), String::new()),
+        };
+        let lack = if self.reason == Reason::History { ", which HEAD lacks" } else { "" };
+        format!("{who} {what} {}{}{task}{place}{lack}", inert(path.as_str()), self.lines.in_brackets())
     }
+
+    fn is_afar(&self) -> bool {
+        self.worktree.is_some() || self.branch.is_some()
+    }
+}
+
+/// `work tree api (branch api)`
+fn place(worktree: &WorktreeName, branch: Option<&str>) -> String {
+    let branch = branch.map_or("detached HEAD".into(), |name| format!("branch {}", inert(name)));
+    format!("{} ({branch})", worktree.in_words())
 }
 
 /// One peer's stake in one file, for one task.
@@ -86,7 +119,7 @@ pub(super) struct Work {
 
 impl Stake {
     fn key(&self, path: &RepoPath) -> Warned {
-        Warned { other: self.peer.clone(), task: self.task.clone(), path: path.clone() }
+        Warned { other: self.peer.clone(), task: self.task.clone(), path: path.clone(), upstream: None }
     }
 
     /// `text` is the one that the marks refer to.
@@ -94,13 +127,16 @@ impl Stake {
         let work = self.work.as_ref();
         let has_lines = |_: &&Work| !lines::is_binary(text);
         Warning {
-            peer: state.short(&self.peer),
+            peer: Some(state.short(&self.peer)),
             task: self.task.as_ref().map(|id| state.short(id)),
             title: self.task.as_ref().and_then(|id| state.task(id)).map(|task| task.draft.title),
             reason: if work.is_some() { Reason::Changed } else { Reason::Claimed },
             lines: work.filter(has_lines).map(|it| it.marks.ranges(lines::split(text).len())).unwrap_or_default(),
             turn: work.map(|it| state.short(&it.turn)),
             certain: work.is_none_or(|it| it.certain),
+            worktree: None,
+            branch: None,
+            commit: None,
         }
     }
 }
@@ -111,12 +147,17 @@ pub(super) struct Survey<'a> {
     pub tree: &'a Worktree,
     me: Option<&'a PeerId>,
     claims: Vec<Claim>,
+    tips: OnceCell<afar::Tips>,
 }
 
 impl<'a> Survey<'a> {
     pub fn new(state: &'a State, tree: &'a Worktree, me: Option<&'a PeerId>) -> Self {
-        let claims = state.claims().filter(|claim| Some(&claim.owner) != me && !claim.paths.is_empty()).collect();
-        Self { state, tree, me, claims }
+        let claims = state.claims().filter(|claim| Some(&claim.owner) != me).collect();
+        Self { claims, ..Self::without_claims(state, tree, me) }
+    }
+
+    fn without_claims(state: &'a State, tree: &'a Worktree, me: Option<&'a PeerId>) -> Self {
+        Self { state, tree, me, claims: Vec::new(), tips: OnceCell::new() }
     }
 
     /// Others' stakes in `path`, and the text that their marks refer to. `text` is called only if it is needed.
@@ -153,10 +194,16 @@ impl<'a> Survey<'a> {
         self.stakes(path, || Ok(self.tree.peek(path)?.1))
     }
 
+    /// Others' stakes here, their work elsewhere, and the file's text if there is any of either.
+    fn all_on_disk(&self, path: &RepoPath) -> Result<(Vec<Stake>, Vec<afar::Afar>, Vec<u8>)> {
+        let ((stakes, text), afar) = (self.stakes_on_disk(path)?, self.afar(path));
+        let text = if text.is_empty() && !afar.is_empty() { self.tree.peek(path)?.1 } else { text };
+        Ok((stakes, afar, text))
+    }
+
     /// The touches of a path in this work tree that have not been undone, oldest first.
     fn standing_touches(&self, path: &RepoPath) -> Vec<Recorded> {
         let here = self.tree.project().worktree_name();
-        let stands = |it: &Recorded| !it.undone && it.touch.origin != Origin::Undo && it.change().uncovered().is_none();
         self.state.touches_of_path(path).into_iter().filter(|it| it.worktree == here && stands(it)).collect()
     }
 
@@ -193,6 +240,10 @@ impl<'a> Survey<'a> {
     }
 }
 
+fn stands(touch: &Recorded) -> bool {
+    !touch.undone && touch.touch.origin != Origin::Undo && touch.change().uncovered().is_none()
+}
+
 /// Empty for a path that is absent, and `None` if the bytes were never stored or have been lost.
 pub(super) fn text_of(tree: &Worktree, content: Content) -> Result<Option<Vec<u8>>> {
     Ok(match content {
@@ -210,8 +261,10 @@ impl Hub {
                 Some(name) => Some(state.find_peer(name)?.id),
                 None => self.caller.peer_id(state),
             };
-            let (stakes, text) = Survey::new(state, &tree, me.as_ref()).stakes_on_disk(&path)?;
-            Ok(PathView { warnings: stakes.iter().map(|stake| stake.warning(state, &text)).collect(), path })
+            let survey = Survey::new(state, &tree, me.as_ref());
+            let (stakes, afar, text) = survey.all_on_disk(&path)?;
+            let near = stakes.iter().map(|stake| stake.warning(state, &text));
+            Ok(PathView { warnings: near.chain(afar.iter().map(|it| it.warning(state, &text))).collect(), path })
         })
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::{Desk, OpenCall, Start, TurnNote, blobs_of, ref_name};
+use crate::hub::conflicts::Survey;
 use crate::hub::{Hub, Result};
 use crate::model::content::Change;
 use crate::model::decision::Decision;
@@ -82,6 +83,10 @@ impl Desk<'_> {
         if let Err(err) = self.tidy() {
             tracing::warn!("could not tidy the snapshot cache: {err}");
         }
+        self.hub.read(|state| {
+            self.remember_merge_bases(&Survey::new(state, &self.tree, None));
+            Ok(())
+        })?;
         // This only feeds a warning, so a failure to work it out is no failure of the turn.
         Ok(unexplained.unwrap_or_default())
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Task, TaskState};
+use super::{Place, Task, TaskState};
 use crate::model::id::{PeerId, TaskId, TaskRef};
 use crate::model::path::RepoPath;
 use crate::model::pattern::Pattern;
@@ -20,13 +20,22 @@ pub struct Claim {
     pub paths: Vec<Pattern>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub symbols: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub place: Option<Place>,
 }
 
 impl Claim {
     pub(super) fn of(task: &Task) -> Option<Self> {
         let owner = task.owner.clone().filter(|_| task.state.is_open())?;
         let symbols = task.plan.symbols.clone();
-        Some(Self { task: task.id.clone(), owner, state: task.state, paths: task.paths(), symbols })
+        Some(Self {
+            task: task.id.clone(),
+            owner,
+            state: task.state,
+            paths: task.paths(),
+            symbols,
+            place: task.place.clone(),
+        })
     }
 
     pub fn covers(&self, path: &RepoPath) -> bool {

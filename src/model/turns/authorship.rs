@@ -16,6 +16,38 @@ pub enum Mark {
 pub struct Marks(pub Vec<Mark>);
 
 impl Marks {
+    /// The places in `new` that differ from `old`.
+    pub fn between(old: &[u8], new: &[u8]) -> Self {
+        Self(marks(&diff(old, new)).collect())
+    }
+
+    /// Of these places in `text`, those that another version of the file, `other`, does not have the same.
+    pub fn missing_from(mut self, text: &[u8], other: &[u8]) -> Self {
+        let hunks = diff(text, other);
+        self.0.retain(|&mark| covering(&hunks, mark).is_some());
+        self
+    }
+
+    /// The lines of another version of the file, `other`, that stand where these places of `text` do.
+    pub fn seen_in(&self, text: &[u8], other: &[u8]) -> LineRanges {
+        if lines::is_binary(text) || lines::is_binary(other) {
+            return LineRanges::default();
+        }
+        let hunks = diff(text, other);
+        let (mut places, mut replaced) = (Vec::new(), Vec::new());
+        for &mark in &self.0 {
+            match (covering(&hunks, mark), mark) {
+                (None, _) => places.extend(follow(&hunks, mark)),
+                (Some(hunk), Mark::Line(line)) if hunk.old.len() == hunk.new.len() => {
+                    places.push(Mark::Line(hunk.new.start + line - hunk.old.start));
+                }
+                (Some(hunk), _) => replaced.extend((replaced.last() != Some(hunk)).then(|| hunk.clone())),
+            }
+        }
+        places.extend(marks(&replaced));
+        Self(places).ranges(lines::split(other).len())
+    }
+
     /// A deletion is shown as the line that follows it, or the last of the file's `total`.
     pub fn lines(&self, total: usize) -> impl Iterator<Item = usize> {
         self.0.iter().filter_map(move |&(Mark::Line(line) | Mark::Gap(line))| Some(line.min(total.checked_sub(1)?)))
@@ -85,6 +117,19 @@ impl<'a> Authorship<'a> {
     }
 }
 
+fn diff(old: &[u8], new: &[u8]) -> Vec<Hunk> {
+    lines::hunks(&lines::split_bare(old), &lines::split_bare(new))
+}
+
+/// The hunk that replaces a line, or that puts lines into a gap.
+fn covering(hunks: &[Hunk], mark: Mark) -> Option<&Hunk> {
+    let (Mark::Line(line) | Mark::Gap(line)) = mark;
+    hunks[..hunks.partition_point(|hunk| hunk.old.start <= line)].last().filter(|hunk| match mark {
+        Mark::Line(_) => line < hunk.old.end,
+        Mark::Gap(_) => line <= hunk.old.end && hunk.new.len() > hunk.old.len(),
+    })
+}
+
 fn marks(hunks: &[Hunk]) -> impl Iterator<Item = Mark> {
     hunks.iter().flat_map(|hunk| {
         hunk.new.clone().map(Mark::Line).chain(hunk.new.is_empty().then_some(Mark::Gap(hunk.new.start)))
@@ -133,6 +178,15 @@ mod tests {
             Marks(vec![Mark::Gap(2)])
         );
         assert_eq!(Authorship::new(&text("acd"), &current).claim(&text("abcd"), &text("acd")), Marks::default());
+    }
+
+    #[test]
+    fn places_carry_over_to_another_version() {
+        let theirs = text("aXceY");
+        let made = Marks::between(&text("abcde"), &theirs);
+        assert_eq!(made.seen_in(&theirs, &text("NNabcdeZZ")).to_string(), "lines 4, 6, 8-9");
+        assert_eq!(made.clone().missing_from(&theirs, &text("NaXcdeY")), Marks(vec![Mark::Gap(3)]));
+        assert_eq!(made.missing_from(&theirs, &text("aXZeY")), Marks::default());
     }
 
     #[test]

@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::record::kept_slot;
 use super::{Origin, SnapshotState, Touch, TouchId, TurnFact, TurnState};
+use crate::model::content::Content;
 use crate::model::decision::Decision;
-use crate::model::id::{PeerId, TaskId, TurnId, TurnNumber};
+use crate::model::id::{CloneName, PeerId, TaskId, TurnId, TurnNumber};
 use crate::model::path::{RepoPath, WorktreeName};
 use crate::model::peer::{OpenTurn, Session};
 use crate::model::process::ProcessId;
@@ -23,9 +24,13 @@ pub struct NewTurn {
 /// What a peer is warned of only once: another peer's work, for one task, in one file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Warned {
+    /// For a change on the upstream, which is no peer's, the one who is warned.
     pub other: PeerId,
     pub task: Option<TaskId>,
     pub path: RepoPath,
+    /// The upstream's version of the file, so that each new one is news.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub upstream: Option<Content>,
 }
 
 impl Warned {
@@ -37,7 +42,26 @@ impl Warned {
     }
 }
 
+/// A file in which two work trees would conflict if they were merged. Their peers are told when it appears.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Divergence {
+    /// In order of name.
+    pub worktrees: [WorktreeName; 2],
+    pub path: String,
+}
+
+impl Divergence {
+    pub(super) fn slot(&self, clone: &CloneName) -> Slot<Self> {
+        Slot::new(format!("divergences/{clone}"), serde_json::to_string(self).expect("plain values"))
+    }
+}
+
 impl State {
+    /// Those of this clone that have been told of and not yet seen to go.
+    pub fn divergences(&self) -> Vec<Divergence> {
+        self.rows.scan(&Slot::new(format!("divergences/{}", self.user().clone), ""))
+    }
+
     pub fn was_warned(&self, peer: &PeerId, warned: &Warned) -> bool {
         self.rows.get(&warned.slot(self, peer)).is_some()
     }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::record::{Kept, kept_slot, touch_slot};
-use super::{Recorded, SnapshotState, Touch, TouchId, Turn, TurnState, Warned};
+use super::{Divergence, Recorded, SnapshotState, Touch, TouchId, Turn, TurnState, Warned};
 use crate::model::board::{Task, add_once};
 use crate::model::content::{Content, Uncovered};
 use crate::model::event::Stamp;
@@ -59,6 +59,11 @@ pub enum TurnFact {
         turn: TurnId,
         with: Vec<Warned>,
     },
+    /// Work trees would no longer merge in some files, or would again.
+    Diverged {
+        appeared: Vec<Divergence>,
+        gone: Vec<Divergence>,
+    },
 }
 
 impl TurnFact {
@@ -85,8 +90,16 @@ impl TurnFact {
                 format!("snapshots {snapshot}: turn {}", some_of(&state.shorts(turns)))
             }
             Self::Purged { touches } => format!("{actor} purged the contents of {}", count(touches.len(), "change")),
+            Self::Diverged { appeared, gone } => {
+                let (what, which) = if appeared.is_empty() { ("merge again", gone) } else { ("conflict", appeared) };
+                let paths: Vec<_> = which.iter().map(|it| inert(&it.path)).collect();
+                format!("work trees {what} in {}", some_of(&paths))
+            }
             Self::Collided { turn, with } => {
-                let show = |it: &Warned| format!("{} in {}", state.short(&it.other), inert(it.path.as_str()));
+                let show = |it: &Warned| match it.upstream {
+                    Some(_) => format!("the upstream in {}", inert(it.path.as_str())),
+                    None => format!("{} in {}", state.short(&it.other), inert(it.path.as_str())),
+                };
                 format!(
                     "conflict: {} met the work of {}",
                     named(turn),
@@ -152,6 +165,14 @@ pub(in crate::model) fn apply(state: &mut State, stamp: &Stamp, fact: &TurnFact)
                 state.put_touch(&touch);
             }
         }
+        TurnFact::Diverged { appeared, gone } => {
+            for it in gone {
+                state.rows.remove(it.slot(&stamp.by.clone));
+            }
+            for it in appeared {
+                state.rows.put(it.slot(&stamp.by.clone), it);
+            }
+        }
         TurnFact::Collided { turn, with } => {
             let peer = state.known_turn(turn)?.peer;
             for warned in with {
@@ -193,7 +214,10 @@ fn start(
         undoes,
         touches: 0,
     });
-    state.update_peer(&stamp.by, |peer| peer.turns.push(open.clone()));
+    state.update_peer(&stamp.by, |peer| {
+        peer.turns.push(open.clone());
+        peer.worktree = Some(open.worktree.clone());
+    });
     state.update_counters(|counters| counters.turns = counters.turns.max(number));
     Ok(())
 }

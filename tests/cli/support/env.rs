@@ -80,6 +80,26 @@ impl TestEnv {
         Actor { root: self.root.clone(), dir: self.repo(), variables: Vec::new() }
     }
 
+    /// Makes `.worktrees/NAME`, and returns the person there.
+    pub fn add_worktree(&self, name: &str) -> Actor {
+        self.ahub(&["worktree", "add", name]).success();
+        self.user().in_dir(format!(".worktrees/{name}"))
+    }
+
+    /// Every file under `.git`, with its size and time.
+    pub fn git_files(&self) -> Vec<(PathBuf, u64, std::time::SystemTime)> {
+        let (mut files, mut dirs) = (Vec::new(), vec![self.path(".git")]);
+        while let Some(dir) = dirs.pop() {
+            for entry in fs::read_dir(dir).unwrap().map(Result::unwrap) {
+                let metadata = entry.metadata().unwrap();
+                dirs.extend(metadata.is_dir().then(|| entry.path()));
+                files.push((entry.path(), metadata.len(), metadata.modified().unwrap()));
+            }
+        }
+        files.sort();
+        files
+    }
+
     pub fn peer(&self, name: &str) -> Actor {
         self.user().with("AHUB_PEER", name)
     }
@@ -100,7 +120,7 @@ impl TestEnv {
 
     #[track_caller]
     pub fn sh(&self, script: &str) -> String {
-        self.user().run("sh", &["-ec", script]).success()
+        self.user().sh(script)
     }
 
     pub fn commit_all(&self) {
@@ -183,6 +203,11 @@ impl Actor {
 
     pub fn run(&self, program: &str, args: &[&str]) -> Output {
         self.finish(self.command(program, args).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap())
+    }
+
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        self.run("sh", &["-ec", script]).success()
     }
 
     pub fn finish(&self, child: std::process::Child) -> Output {

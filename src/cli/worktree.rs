@@ -1,0 +1,42 @@
+//! `ahub worktree`.
+
+use serde_json::json;
+
+use super::ui::{BOLD, Cell, Ui};
+use crate::args::git_tools::Worktree;
+use crate::hub::worktrees::{Add, WorktreeView};
+use crate::hub::{Hub, Result};
+use crate::model::text::list;
+
+pub fn run(ui: &Ui, hub: &Hub, command: Option<Worktree>) -> Result<()> {
+    hub.check_settings()?;
+    match command.unwrap_or(Worktree::List) {
+        Worktree::List => {
+            let worktrees = hub.list_worktrees()?;
+            let row = |it: &WorktreeView| {
+                let peers = Cell::maybe((!it.peers.is_empty()).then(|| list(&it.peers)));
+                vec![Cell::new(&it.name.0, BOLD), Cell::maybe(it.branch.as_ref()), peers, (&it.path).into()]
+            };
+            ui.report(&json!({"worktrees": worktrees}), |page| {
+                page.table(&["NAME", "BRANCH", "PEERS", "PATH"], worktrees.iter().map(row));
+            })?;
+        }
+        Worktree::Add { name, branch, from } => {
+            let made = hub.add_worktree(&Add { name, branch, from })?;
+            ui.report(&made, |page| {
+                let branch = made.branch.as_deref().unwrap_or_default();
+                page.line(format_args!("Made {}, on branch {branch}. Start an agent there.", made.path));
+            })?;
+        }
+        Worktree::Remove { name, keep_branch } => {
+            let removed = hub.remove_worktree(&name, keep_branch)?;
+            let branch = match &removed.worktree.branch {
+                Some(branch) if removed.branch_deleted => format!(" and branch {branch}"),
+                Some(branch) => format!(", and kept branch {branch}"),
+                None => String::new(),
+            };
+            ui.report(&removed, |page| page.line(format_args!("Removed {}{branch}.", removed.worktree.path)))?;
+        }
+    }
+    Ok(())
+}

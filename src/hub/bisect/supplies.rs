@@ -1,0 +1,57 @@
+//! What a command needs that snapshots do not hold.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::Bisect;
+use crate::hub::{Error, Hub, Result};
+use crate::model::path::RepoPath;
+use crate::worktree::{Checkout, Omitted, is_dependency_dir};
+
+/// Their first argument is the script that they run.
+const INTERPRETERS: [&str; 9] = ["sh", "bash", "zsh", "python", "python3", "node", "ruby", "perl", "php"];
+
+impl Hub {
+    /// Returns the ignored directories that it leaves out: most are build output, which would be stale.
+    ///
+    /// The rest is copied and not linked, so that the command cannot change the user's own.
+    pub(super) fn supply(
+        &self,
+        checkout: &mut Checkout<'_>,
+        request: &Bisect,
+        omitted: Vec<Omitted>,
+    ) -> Result<Vec<RepoPath>> {
+        let locate = |typed: &PathBuf| {
+            let absent = || {
+                Error::invalid(
+                    format!("{} does not exist", typed.display()),
+                    "name a file or directory in the work tree",
+                )
+            };
+            self.path(typed)
+                .and_then(|path| self.dir.join(typed).symlink_metadata().map(|_| path).map_err(|_| absent()))
+        };
+        for typed in &request.links {
+            checkout.link(&locate(typed)?)?;
+        }
+        for typed in &request.copies {
+            checkout.copy(&locate(typed)?)?;
+        }
+        let mut left_out = Vec::new();
+        for omitted in omitted {
+            match omitted {
+                Omitted::IgnoredDir(path) if !is_dependency_dir(path.file_name()) => left_out.push(path),
+                Omitted::IgnoredDir(path) | Omitted::File(path) | Omitted::Repository(path) => checkout.copy(&path)?,
+            }
+        }
+        left_out.retain(|path| !checkout.is_borrowed(path));
+        left_out.sort();
+        Ok(left_out)
+    }
+
+    /// The file in the work tree that the command runs. One written to show the fault is newer than the fault.
+    pub(super) fn script_of(&self, command: &[OsString]) -> Option<RepoPath> {
+        let is_interpreter = INTERPRETERS.iter().any(|name| Path::new(&command[0]).ends_with(name));
+        self.path(command.get(usize::from(is_interpreter))?.as_ref()).ok()
+    }
+}
