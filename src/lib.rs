@@ -11,6 +11,7 @@ pub mod mcp;
 pub mod args;
 
 pub mod daemon;
+pub mod setup;
 
 pub mod agents;
 

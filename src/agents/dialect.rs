@@ -68,6 +68,8 @@ impl<'a> Payload<'a> {
             "SessionStart" => {
                 Activity::SessionStart { continues: self.source.as_ref().is_some_and(|it| it != "startup") }
             }
+            // Codex submits a subagent's task as a prompt, but the parent's turn goes on.
+            "UserPromptSubmit" if self.agent_id.is_some() => return None,
             "UserPromptSubmit" => Activity::Prompt { text: read(self.prompt) },
             "PreToolUse" => Activity::ToolStart(call()),
             "PostToolUse" => Activity::ToolEnd { call: call(), succeeded: client.succeeded(self) },

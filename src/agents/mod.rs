@@ -1,10 +1,12 @@
-//! One module for each client: how its sessions are recognised, and what its hooks and tools mean.
+//! One module for each client: how it is set up, how its sessions are recognised, and what its hooks and tools mean.
 
 pub mod claude;
 pub mod codex;
 pub mod dialect;
 pub mod health;
+pub mod install;
 pub mod line;
+pub mod switch;
 
 use std::path::Path;
 
@@ -18,7 +20,7 @@ use dialect::Payload;
 
 pub const CLIENTS: [&dyn Client; 2] = [&claude::Claude, &codex::Codex];
 
-pub trait Client: Sync {
+pub trait Client: install::Installer + Sync {
     /// Its command, its name in `ahub hook`, and the stem of its peers' names.
     fn name(&self) -> &'static str;
 

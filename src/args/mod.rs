@@ -5,6 +5,7 @@ mod commits;
 pub mod git_tools;
 mod help;
 mod mail;
+pub mod setup;
 mod turns;
 
 use std::ffi::OsString;
@@ -51,6 +52,10 @@ pub struct Globals {
 pub enum Command {
     #[command(flatten)]
     Operation(Operation),
+    #[command(flatten)]
+    Setup(setup::Command),
+    /// Watch two scripted agents collide, and one be undone, in a scratch repository
+    Demo,
     /// Run any program as a peer, recording its changes as one turn
     Run {
         /// The program and its arguments, after `--`
@@ -97,6 +102,9 @@ pub enum Command {
     Hook {
         /// claude or codex
         client: String,
+        /// Act only in the clone that has this git directory
+        #[arg(long, value_name = "GIT_DIR")]
+        only: Option<PathBuf>,
     },
     /// Handle one of git's hooks
     GitHook {

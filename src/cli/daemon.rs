@@ -4,16 +4,19 @@ use std::fs::File;
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 use std::sync::mpsc;
 use std::time::Duration;
 
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use serde::Serialize;
 
+use super::setup;
 use super::ui::{Page, Ui};
 use crate::daemon::{self, Client};
 use crate::hub::roster::DaemonView;
 use crate::hub::{Access, Error, Hub, Result};
+use crate::setup::init::{self, Initialized};
 use crate::sys::{self, Context, IoContext, if_exists, logfile};
 
 /// Setting up the watches on a very large work tree takes a second or two.
@@ -27,15 +30,28 @@ struct Started {
 }
 
 #[derive(Serialize)]
+struct Up {
+    init: Initialized,
+    #[serde(flatten)]
+    started: Started,
+}
+
+#[derive(Serialize)]
 struct Stopped {
     stopped: Option<DaemonView>,
 }
 
-pub fn up(ui: &Ui, hub: &Hub) -> Result<()> {
+pub fn up(ui: &Ui, hub: &Hub) -> Result<ExitCode> {
     hub.authorize("up", Access::Person)?;
-    hub.create()?;
-    let started = start(hub)?;
-    ui.report(&started, |page| started.render(page)).map(drop)
+    let up = Up { init: init::run(hub, init::Clients::AsBefore, false)?, started: start(hub)? };
+    ui.report(&up, |page| {
+        if !up.init.files.is_empty() {
+            setup::render_init(page, &up.init);
+        }
+        up.started.render(page);
+        setup::render_next(page, &up.init);
+    })?;
+    Ok(setup::exit_code(up.init.files.skipped.is_empty()))
 }
 
 pub fn restart(ui: &Ui, hub: &Hub) -> Result<()> {

@@ -2,10 +2,12 @@
 
 mod bisect;
 mod daemon;
+mod demo;
 mod git;
 mod inbox;
 mod render;
 mod run;
+mod setup;
 mod tail;
 pub mod ui;
 mod worktree;
@@ -39,7 +41,7 @@ pub fn main() -> ExitCode {
         && command == "hook"
         && let Some(client) = client.to_str().filter(|name| agents::client(name).is_some())
     {
-        hook(&Globals::default()).run(client);
+        hook(&Globals::default()).run(client, None);
         return ExitCode::SUCCESS;
     }
     let Ok(Cli { globals, command }) = Cli::try_parse_from(&words) else { return explain_usage(&words) };
@@ -49,7 +51,7 @@ pub fn main() -> ExitCode {
 
 fn dispatch(ui: &Ui, globals: &Globals, command: Command) -> Result<ExitCode> {
     match command {
-        Command::Hook { client } => hook(globals).run(&client),
+        Command::Hook { client, only } => hook(globals).run(&client, only.as_deref()),
         Command::Operation(Operation::CheckPath { hook: true, peer, .. }) => {
             let named = peer.map(|it| it.local).or_else(|| named_peer(globals).ok().flatten());
             hook(globals).check_path(named.filter(|name| !name.is_user()).map(Caller::Named));
@@ -57,14 +59,17 @@ fn dispatch(ui: &Ui, globals: &Globals, command: Command) -> Result<ExitCode> {
         Command::Operation(operation) => return operate(ui, &open(globals)?, operation),
         Command::Bisect(args) => return bisect::run(ui, &open(globals)?, args),
         Command::Worktree { command } => worktree::run(ui, &open(globals)?, command)?,
+        Command::Setup(command) => return setup::run(ui, &open(globals)?, &command),
+        Command::Demo => demo::run(ui)?,
         Command::Run { command } => return run::run(ui, globals, &command),
-        Command::Up => daemon::up(ui, &open(globals)?)?,
+        Command::Up => return daemon::up(ui, &open(globals)?),
         Command::Restart => daemon::restart(ui, &open(globals)?)?,
         Command::Kill => daemon::kill(ui, &open(globals)?)?,
         Command::Logs { follow } => daemon::logs(ui, &open(globals)?, follow)?,
         Command::Tail { lines } => tail::run(ui, &open(globals)?, lines)?,
         Command::Daemon { serve } => {
-            crate::daemon::run(open(globals)?.project(), if serve { Stage::Serve } else { Stage::Detach });
+            let stage = if serve { Stage::Serve } else { Stage::Detach };
+            crate::daemon::run(open(globals)?.project(), stage, crate::setup::init::extend);
         }
         Command::Git { args } => return git::run(&open(globals)?, &args),
         Command::GitHook { name, .. } => return Ok(crate::hook::git::run(&name, open(globals))),

@@ -137,6 +137,21 @@ impl Page {
         }
     }
 
+    /// One indented line, broken at spaces to fit the terminal.
+    pub fn paragraph(&mut self, indent: usize, text: &str, style: Style) {
+        let room = self.width.map_or(usize::MAX, |width| width.saturating_sub(indent).max(MIN_LAST_COLUMN));
+        let mut lines = vec![String::new()];
+        for word in text.split_inclusive(' ') {
+            match lines.last_mut().filter(|line| line.is_empty() || line.width() + word.trim_end().width() <= room) {
+                Some(line) => line.push_str(word),
+                None => lines.push(word.into()),
+            }
+        }
+        for line in lines {
+            self.styled(format!("{:indent$}{line}", "").trim_end(), style);
+        }
+    }
+
     /// Exactly these characters, for output that another program will read.
     pub fn verbatim(&mut self, text: &str) {
         self.text.push_str(text);

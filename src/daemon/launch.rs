@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 use gix::bstr::ByteSlice;
 use rustix::process::{Pid, Signal, kill_process};
 
+use super::arrivals::{self, OnArrival};
 use super::home::{self, Home};
 use super::server;
 use crate::model::process::ProcessId;
@@ -86,14 +87,17 @@ pub fn revive(project: &Project) {
 }
 
 /// Is one of the stages. Whatever goes wrong is told to the one before, and to the log.
-pub fn run(project: &Project, stage: Stage) {
+pub fn run(project: &Project, stage: Stage, on_arrival: OnArrival) {
     let tell = |text: &str| drop(io::stdout().write_all(text.as_bytes()));
     logfile::capture_tracing(&project.hub_dir());
     std::panic::set_hook(Box::new(|panic| tracing::error!("the daemon {panic}")));
     let result = match stage {
         Stage::Detach => detach(project).map(|answer| tell(&answer)),
         Stage::Serve => match take_over(&Home::of(project)) {
-            Ok(Some(_lock)) => server::serve(project, || tell(READY)),
+            Ok(Some(_lock)) => server::serve(project, || {
+                tell(READY);
+                arrivals::watch(project, on_arrival);
+            }),
             other => other.map(|_| tell(READY)),
         },
     };

@@ -2,6 +2,7 @@
 //!
 //! [`Client`] and the functions that start and stop it are blocking, since hooks cannot afford a runtime.
 
+mod arrivals;
 mod client;
 mod conflicts;
 mod courier;

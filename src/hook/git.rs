@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use gix::ObjectId;
 
-use crate::agents::{health, variable};
+use crate::agents::{health, switch, variable};
 use crate::hub::commits::{COMMITTING_VARIABLE, GitHook, Ruling};
 use crate::hub::{Hub, Result};
 use crate::model::content::Oid;
@@ -13,7 +13,7 @@ use crate::sys::{Context, logfile};
 
 /// Exits 1 only to refuse on purpose. Whatever goes wrong is logged, and git carries on.
 pub fn run(name: &str, hub: Result<Hub>) -> ExitCode {
-    let Some(hub) = hub.ok().filter(|hub| hub.log().exists() && !super::is_disabled()) else {
+    let Some(hub) = hub.ok().filter(|hub| super::is_in_use(hub) && !switch::is_disabled_here()) else {
         return ExitCode::SUCCESS;
     };
     logfile::capture_tracing(hub.log().dir());

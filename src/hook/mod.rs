@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use crate::agents::dialect::{self, Payload};
-use crate::agents::{self, Client, health, variable};
+use crate::agents::{self, Client, health, switch, variable};
 use crate::hub::session::{Advice, Tool};
 use crate::hub::{Caller, Daemon, Hub};
 use crate::sys::{Project, logfile};
@@ -26,11 +26,13 @@ pub struct Hook {
 }
 
 impl Hook {
-    /// Records what the client reports, and answers it.
-    pub fn run(&self, client_name: &str) {
+    /// Records what the client reports, and answers it. With `only`, it acts in no clone but the one at that git
+    /// directory.
+    pub fn run(&self, client_name: &str, only: Option<&Path>) {
         self.shielded(client_name, |payload| {
             let client = agents::client(client_name).ok_or("there is no such client")?;
-            let Some(hub) = self.hub_for(payload)? else { return Ok(()) };
+            let is_meant = |hub: &Hub| only.is_none_or(|only| hub.project().common_dir == only);
+            let Some(hub) = self.hub_for(payload)?.filter(is_meant) else { return Ok(()) };
             health::mark_ran(hub.log().dir(), client_name);
             let id = payload.session_id.clone().filter(|id| !id.is_empty() && id.len() <= 200);
             let seen = match id {
@@ -81,7 +83,7 @@ impl Hook {
             let len = io::stdin().lock().take(MAX_PAYLOAD_BYTES + 1).read_to_end(&mut bytes)?;
             // The client is still writing, and would take a closed pipe for a fault.
             io::copy(&mut io::stdin().lock(), &mut io::sink())?;
-            if is_disabled() {
+            if switch::is_disabled_here() {
                 return Ok(());
             }
             if len as u64 > MAX_PAYLOAD_BYTES {
@@ -106,8 +108,7 @@ impl Hook {
     ///
     /// Hooks may be installed for all of a person's repositories, and do nothing in one that has no hub.
     fn hub_for(&self, payload: &Payload<'_>) -> Result<Option<Hub>, Failure> {
-        let open =
-            |dir: &Path| Hub::open(dir, Caller::Person, self.daemon.clone()).ok().filter(|hub| hub.log().exists());
+        let open = |dir: &Path| Hub::open(dir, Caller::Person, self.daemon.clone()).ok().filter(is_in_use);
         let Some(hub) = payload.cwd.clone().into_iter().chain(self.fallback_dirs()).find_map(|dir| open(&dir)) else {
             return Ok(None);
         };
@@ -120,8 +121,8 @@ impl Hook {
     }
 }
 
-fn is_disabled() -> bool {
-    variable("AHUB_DISABLE").is_some_and(|value| value != "0")
+fn is_in_use(hub: &Hub) -> bool {
+    hub.log().exists() && switch::is_on(hub.project())
 }
 
 fn answer(event_name: &str, advice: &Advice) -> Result<(), Failure> {

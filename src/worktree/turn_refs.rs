@@ -43,6 +43,11 @@ impl Worktree {
         if turns.is_empty() { Ok(()) } else { self.turn_refs()?.delete(turns) }
     }
 
+    pub fn drop_all_turns(&self) -> Result<()> {
+        let turns: Vec<_> = self.turn_refs()?.list()?.into_keys().collect();
+        self.drop_turns(&turns)
+    }
+
     pub(super) fn turn_refs(&self) -> Result<TurnRefs<'_>> {
         let (dir, repository) = (self.trees_dir(), self.repository()?);
         let staging_dir = dir.join("staging");

@@ -1,5 +1,6 @@
 //! Claude Code. One process runs one session at a time, and `/clear` gives that session a new id.
 
+mod install;
 mod tools;
 mod wake;
 

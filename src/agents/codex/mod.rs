@@ -1,4 +1,8 @@
-//! Codex. Its sessions can share one daemon and one MCP server, so only the thread id tells them apart.
+//! Codex. Its sessions can share one daemon and one MCP server, so only their ids tell them apart. A
+//! subagent has a thread id of its own, and its parent's session id.
+
+mod app_server;
+mod install;
 
 mod transcript;
 mod wake;
@@ -17,6 +21,7 @@ use crate::model::peer::Sighting;
 use crate::model::tool::patch;
 use crate::sys::Project;
 
+const SESSION_ID: &str = "CODEX_SESSION_ID";
 const THREAD_ID: &str = "CODEX_THREAD_ID";
 
 /// Tools whose names do not say that they only read, wait or delegate. Code mode's `exec` raises hooks for each call
@@ -37,15 +42,15 @@ impl Client for Codex {
     }
 
     fn session_variables(&self) -> &'static [&'static str] {
-        &[THREAD_ID, "CODEX_SESSION_ID"]
+        &[SESSION_ID, THREAD_ID]
     }
 
     fn session_of_shell(&self) -> Option<Sighting> {
-        variable(THREAD_ID).map(|id| self.session_of_hook(id))
+        variable(SESSION_ID).or_else(|| variable(THREAD_ID)).map(|id| self.session_of_hook(id))
     }
 
     fn session_of_call(&self, meta: &Map<String, Value>) -> Option<Sighting> {
-        Some(self.session_of_hook(meta.get("threadId")?.as_str()?.into()))
+        Some(self.session_of_hook(meta.get("sessionId").or_else(|| meta.get("threadId"))?.as_str()?.into()))
     }
 
     fn session_of_hook(&self, id: String) -> Sighting {

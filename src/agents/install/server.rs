@@ -1,0 +1,148 @@
+//! The entry that makes a client start `ahub mcp`.
+
+use serde_json::json;
+use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike, Value};
+
+use super::json::{self, Document};
+use super::{Entry, Malformed, Program};
+
+const SERVER: &str = "ahub";
+const PURPOSE: &str = "MCP server";
+
+/// In Claude Code's layout. Keys that the person adds to it, such as `env`, survive an update.
+pub struct JsonServer {
+    /// The keys of the object that holds `mcpServers`.
+    pub under: Vec<String>,
+}
+
+impl JsonServer {
+    fn keys(&self) -> Vec<&str> {
+        self.under.iter().map(String::as_str).chain(["mcpServers", SERVER]).collect()
+    }
+}
+
+impl Entry for JsonServer {
+    fn purpose(&self) -> &'static str {
+        PURPOSE
+    }
+
+    fn add(&self, text: &str, program: &Program) -> Result<String, Malformed> {
+        let document = Document::parse(text)?;
+        let server = document.object(&self.keys())?;
+        json::set(&server, "command", &json!(program.as_str()));
+        json::set(&server, "args", &json!(["mcp"]));
+        Ok(document.text())
+    }
+
+    fn remove(&self, text: &str) -> Result<String, Malformed> {
+        let document = Document::parse(text)?;
+        document.remove(&self.keys());
+        Ok(document.text())
+    }
+
+    fn program(&self, text: &str) -> Option<Program> {
+        let server = Document::parse(text).ok()?.find(&self.keys())?.to_serde_value()?;
+        server["command"].as_str().map(Program::new)
+    }
+}
+
+const SERVERS: &str = "mcp_servers";
+const APPROVAL: &str = "default_tools_approval_mode";
+/// Starts the name of one variable for each repository that needs a server in the person's own settings.
+const NEEDED_BY: &str = "AHUB_NEEDED_BY_";
+
+/// In Codex's layout.
+pub struct TomlServer {
+    /// In a file that applies to every repository, the git directory of the one that needs the server.
+    pub needed_by: Option<String>,
+}
+
+impl TomlServer {
+    fn claim(&self) -> Option<(String, &str)> {
+        let dir = self.needed_by.as_deref()?;
+        Some((format!("{NEEDED_BY}{}", &blake3::hash(dir.as_bytes()).to_hex()[..8]), dir))
+    }
+}
+
+impl Entry for TomlServer {
+    fn purpose(&self) -> &'static str {
+        PURPOSE
+    }
+
+    fn add(&self, text: &str, program: &Program) -> Result<String, Malformed> {
+        edit_toml(text, |root| {
+            let mut implicit = Table::new();
+            implicit.set_implicit(true);
+            let server = table(table(root, SERVERS, implicit.into())?, SERVER, Table::new().into())?;
+            set_text(server, "command", program.as_str());
+            let args = server.get("args").and_then(Item::as_array);
+            if !args.is_some_and(|args| args.iter().map(Value::as_str).eq([Some("mcp")])) {
+                server.insert("args", Value::from_iter(["mcp"]).into());
+            }
+            // A stricter mode is the person's to choose.
+            if !server.contains_key(APPROVAL) {
+                set_text(server, APPROVAL, "approve");
+            }
+            if let Some((name, dir)) = self.claim() {
+                set_text(table(server, "env", InlineTable::new().into())?, &name, dir);
+            }
+            Ok(())
+        })
+    }
+
+    fn remove(&self, text: &str) -> Result<String, Malformed> {
+        edit_toml(text, |root| {
+            let Some(servers) = root.get_mut(SERVERS).and_then(Item::as_table_like_mut) else { return Ok(()) };
+            let is_last = self.claim().is_none_or(|(name, _)| {
+                let server = servers.get_mut(SERVER).and_then(Item::as_table_like_mut);
+                let env = server.and_then(|server| server.get_mut("env")?.as_table_like_mut());
+                env.is_some_and(|env| env.remove(&name).is_some() && !env.iter().any(|it| it.0.starts_with(NEEDED_BY)))
+            });
+            if is_last {
+                servers.remove(SERVER);
+            }
+            Ok(())
+        })
+    }
+
+    fn program(&self, text: &str) -> Option<Program> {
+        let document: DocumentMut = text.parse().ok()?;
+        document.get(SERVERS)?.get(SERVER)?.get("command")?.as_str().map(Program::new)
+    }
+}
+
+/// `edit` fails with the key of something that should be a table.
+fn edit_toml(text: &str, edit: impl FnOnce(&mut Table) -> Result<(), &'static str>) -> Result<String, Malformed> {
+    let mut document = text.parse::<DocumentMut>().map_err(|fault| {
+        Malformed::after(&text.as_bytes()[..fault.span().map_or(0, |span| span.start)], fault.message())
+    })?;
+    let unedited = document.to_string();
+    edit(&mut document).map_err(|key| {
+        Malformed::after(text.split(key).next().unwrap_or_default(), format!("`{key}` should be a table"))
+    })?;
+    // Printing may regroup dotted keys, which is no reason to rewrite a file.
+    Ok(Some(document.to_string()).filter(|edited| *edited != unedited).unwrap_or_else(|| text.to_owned()))
+}
+
+fn table<'a>(
+    parent: &'a mut dyn TableLike,
+    key: &'static str,
+    new: Item,
+) -> Result<&'a mut dyn TableLike, &'static str> {
+    if !parent.contains_key(key) {
+        parent.insert(key, new);
+    }
+    parent.get_mut(key).and_then(Item::as_table_like_mut).ok_or(key)
+}
+
+fn set_text(table: &mut dyn TableLike, key: &str, text: &str) {
+    match table.get_mut(key).and_then(Item::as_value_mut) {
+        Some(old) if old.as_str() == Some(text) => {}
+        Some(old) => {
+            let comments = old.decor().clone();
+            *old = text.into();
+            *old.decor_mut() = comments;
+        }
+        None => drop(table.insert(key, text.into())),
+    }
+}
