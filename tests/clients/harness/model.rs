@@ -1,0 +1,139 @@
+//! A model on loopback that follows scripts and remembers what it was told.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+
+use axum::extract::{DefaultBodyLimit, State};
+use axum::response::Response;
+use axum::routing::post;
+use axum::{Json, Router};
+use serde_json::Value;
+use tokio::sync::Notify;
+
+use super::eventually;
+use super::wire::Api;
+
+/// One reply of the model.
+#[derive(Clone, Debug)]
+pub enum Step {
+    Say(String),
+    /// A string as `input` makes a free-form call, as Codex's `apply_patch` is.
+    Call {
+        namespace: Option<&'static str>,
+        tool: String,
+        input: Value,
+    },
+    /// Holds back the next reply until [`Script::release`].
+    Hold,
+}
+
+impl Step {
+    pub fn call(tool: &str, input: impl Into<Value>) -> Self {
+        Self::Call { namespace: None, tool: tool.to_owned(), input: input.into() }
+    }
+}
+
+/// The replies to one prompt. After its last step the model ends the turn.
+#[derive(Clone)]
+pub struct Script {
+    pub prompt: String,
+    pub ending: String,
+    progress: Arc<Mutex<Progress>>,
+    gate: Arc<Notify>,
+}
+
+struct Progress {
+    steps: VecDeque<Step>,
+    heard: Vec<String>,
+}
+
+impl Script {
+    /// What was new to the model after `steps` replies: first the prompt and its context, then each call's result.
+    #[track_caller]
+    pub fn heard(&self, steps: usize) -> String {
+        eventually(|| {
+            let heard = &self.progress.lock().unwrap().heard;
+            heard.get(steps).cloned().ok_or_else(|| format!("request {steps} of {:?} after {heard:#?}", self.prompt))
+        })
+    }
+
+    /// ahub's own lines in [`Self::heard`], without what the client wraps them in.
+    #[track_caller]
+    pub fn told(&self, steps: usize) -> String {
+        let heard = self.heard(steps);
+        let lines: Vec<_> = heard.lines().filter_map(|line| Some(&line[line.find("[ahub]")?..])).collect();
+        regex::Regex::new("[0-9]+s ago").unwrap().replace_all(&lines.join("\n"), "just now").into()
+    }
+
+    /// The name in each primer that came with the prompt.
+    #[track_caller]
+    pub fn primed_as(&self) -> Vec<String> {
+        let primer = regex::Regex::new(r"\[ahub\] You are the peer named ([\w-]+)").unwrap();
+        primer.captures_iter(&self.heard(0)).map(|found| found[1].to_owned()).collect()
+    }
+
+    pub fn release(&self) {
+        self.gate.notify_one();
+    }
+
+    fn is_finished(&self) -> bool {
+        self.progress.lock().unwrap().steps.is_empty()
+    }
+
+    async fn reply(&self, news: String) -> Step {
+        self.progress.lock().unwrap().heard.push(news);
+        loop {
+            let step = self.progress.lock().unwrap().steps.pop_front();
+            match step.expect("only an unfinished script is asked") {
+                Step::Hold => self.gate.notified().await,
+                step => return step,
+            }
+        }
+    }
+}
+
+type Scripts = Arc<Mutex<Vec<Script>>>;
+
+pub struct Model {
+    pub url: String,
+    scripts: Scripts,
+}
+
+impl Model {
+    pub fn start() -> Self {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        listener.set_nonblocking(true).unwrap();
+        let model = Self { url: format!("http://{}", listener.local_addr().unwrap()), scripts: Scripts::default() };
+        let router = Router::new()
+            .route("/v1/messages", post(|state, body| answer(Api::Messages, state, body)))
+            .route("/v1/responses", post(|state, body| answer(Api::Responses, state, body)))
+            .layer(DefaultBodyLimit::disable())
+            .with_state(model.scripts.clone());
+        std::thread::spawn(move || {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+            runtime.block_on(async { axum::serve(tokio::net::TcpListener::from_std(listener)?, router).await })
+        });
+        model
+    }
+
+    pub fn script(&self, steps: impl IntoIterator<Item = Step>) -> Script {
+        let mut scripts = self.scripts.lock().unwrap();
+        let number = scripts.len() + 1;
+        let (prompt, ending) = (format!("Follow script {number} now"), format!("Script {number} is finished"));
+        let steps = steps.into_iter().chain([Step::Say(ending.clone())]).collect();
+        let progress = Arc::new(Mutex::new(Progress { steps, heard: Vec::new() }));
+        let script = Script { prompt, ending, progress, gate: Arc::default() };
+        scripts.push(script.clone());
+        script
+    }
+}
+
+async fn answer(api: Api, State(scripts): State<Scripts>, Json(request): Json<Value>) -> Response {
+    let cued_by = |text: String| scripts.lock().unwrap().iter().find(|script| text.contains(&script.prompt)).cloned();
+    let script = api.prompts(&request).rev().find_map(cued_by).filter(|script| !script.is_finished());
+    let step = match script {
+        Some(script) => script.reply(api.news(&request)).await,
+        None => Step::Say("Nothing to do.".into()),
+    };
+    api.stream(&request, &step)
+}

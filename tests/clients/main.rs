@@ -1,0 +1,9 @@
+//! ahub with the real Claude Code and Codex; only the model is scripted. Run these with `.ci/run clients`.
+
+#![expect(clippy::unwrap_used, reason = "a panic is how a test's helper fails it")]
+
+mod edits;
+mod harness;
+mod identity;
+mod setup;
+mod story;
