@@ -5,5 +5,6 @@
 mod edits;
 mod harness;
 mod identity;
+mod messages;
 mod setup;
 mod story;

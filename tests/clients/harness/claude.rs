@@ -42,7 +42,7 @@ pub fn run(world: &World, dir: &Path, steps: impl IntoIterator<Item = Step>) -> 
 /// The terminal UI, ready for a prompt.
 #[track_caller]
 pub fn open(world: &World) -> Terminal<'_> {
-    let terminal = Terminal::open(world, &world.repo, "claude");
+    let terminal = Terminal::open(world, &world.repo, &["claude"]);
     terminal.wait_for("accept edits on");
     terminal
 }

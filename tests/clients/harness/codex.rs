@@ -102,7 +102,7 @@ pub fn run(world: &World, dir: &Path, steps: impl IntoIterator<Item = Step>) -> 
 #[track_caller]
 pub fn open_and_trust(world: &World) -> Terminal<'_> {
     use_code_mode(world);
-    let terminal = Terminal::open(world, &world.repo, "codex");
+    let terminal = Terminal::open(world, &world.repo, &["codex"]);
     terminal.wait_for("› 1. Trust and continue");
     terminal.press("Enter");
     terminal.wait_for("Hooks need review");
@@ -116,7 +116,17 @@ pub fn open_and_trust(world: &World) -> Terminal<'_> {
 /// Another terminal, which shares the first one's background server.
 #[track_caller]
 pub fn open_again(world: &World) -> Terminal<'_> {
-    let terminal = Terminal::open(world, &world.repo, "codex");
+    let terminal = Terminal::open(world, &world.repo, &["codex"]);
+    terminal.wait_for(READY);
+    terminal
+}
+
+/// A terminal that runs its session itself, with no background server.
+#[track_caller]
+pub fn open_alone(world: &World) -> Terminal<'_> {
+    use_code_mode(world);
+    trust(world);
+    let terminal = Terminal::open(world, &world.repo, &["codex", "--no-daemon"]);
     terminal.wait_for(READY);
     terminal
 }

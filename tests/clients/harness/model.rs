@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 use axum::extract::{DefaultBodyLimit, State};
-use axum::response::Response;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::{Json, Router};
 use serde_json::Value;
@@ -25,6 +26,8 @@ pub enum Step {
     },
     /// Holds back the next reply until [`Script::release`].
     Hold,
+    /// An error that no client retries.
+    Fail,
 }
 
 impl Step {
@@ -135,5 +138,5 @@ async fn answer(api: Api, State(scripts): State<Scripts>, Json(request): Json<Va
         Some(script) => script.reply(api.news(&request)).await,
         None => Step::Say("Nothing to do.".into()),
     };
-    api.stream(&request, &step)
+    if matches!(step, Step::Fail) { StatusCode::BAD_REQUEST.into_response() } else { api.stream(&request, &step) }
 }

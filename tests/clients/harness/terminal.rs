@@ -10,11 +10,11 @@ pub struct Terminal<'a> {
 }
 
 impl<'a> Terminal<'a> {
-    pub fn open(world: &'a World, dir: &Path, program: &str) -> Self {
+    pub fn open(world: &'a World, dir: &Path, command: &[&str]) -> Self {
         let dir = dir.to_str().unwrap();
         // With `env`, no shell or login profile comes between tmux and the program.
-        let new = ["new-session", "-d", "-x", "160", "-y", "100", "-c", dir, "-PF", "#{pane_id}", "env", program];
-        Self { world, pane: tmux(world, &new).trim().to_owned() }
+        let new = ["new-session", "-d", "-x", "160", "-y", "100", "-c", dir, "-PF", "#{pane_id}", "env"];
+        Self { world, pane: tmux(world, &[&new, command].concat()).trim().to_owned() }
     }
 
     #[track_caller]

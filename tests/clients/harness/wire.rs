@@ -79,7 +79,7 @@ fn message_events(id: u32, model: &Value, step: &Step) -> Vec<Value> {
             json!({"type": "input_json_delta", "partial_json": input.to_string()}),
             "tool_use",
         ),
-        Step::Hold => unreachable!("a script waits out its holds"),
+        Step::Hold | Step::Fail => unreachable!("these are no replies"),
     };
     let usage = json!({"input_tokens": 1, "output_tokens": 1});
     let message = json!({
@@ -108,7 +108,7 @@ fn response_events(id: u32, step: &Step) -> Vec<Value> {
             "type": "function_call", "call_id": call_id, "namespace": namespace, "name": tool,
             "arguments": input.to_string(),
         }),
-        Step::Hold => unreachable!("a script waits out its holds"),
+        Step::Hold | Step::Fail => unreachable!("these are no replies"),
     };
     let response = json!({"id": format!("resp_{id}")});
     vec![
