@@ -23,6 +23,7 @@ pub fn run(ui: &Ui, hub: &Hub, command: Option<Worktree>) -> Result<()> {
         }
         Worktree::Add { name, branch, from } => {
             let made = hub.add_worktree(&Add { name, branch, from })?;
+            crate::setup::init::extend(hub.project());
             ui.report(&made, |page| {
                 let branch = made.branch.as_deref().unwrap_or_default();
                 page.line(format_args!("Made {}, on branch {branch}. Start an agent there.", made.path));

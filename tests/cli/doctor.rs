@@ -92,7 +92,7 @@ fn it_finds_entries_that_are_missing_or_unreadable() {
     codex | .codex/config.toml lacks ahub's MCP server | run `ahub init`
     claude | [ROOT]/linked/.mcp.json lacks ahub's MCP server | run `ahub init`
     codex | [ROOT]/linked/.codex/config.toml lacks ahub's MCP server | run `ahub init`
-    codex | .codex/config.toml cannot be used: line 3: key with no value, expected `=` | correct it, then run `ahub init`
+    codex | .codex/config.toml cannot be used: line 3: this is not valid TOML: key with no value, expected `=` | correct it, then run `ahub init`
     claude | claude ignores all of .claude/settings.local.json, which has a comment or a trailing comma | remove it from line 2
     codex | codex ignores all of .codex/hooks.json, which has a byte-order mark | remove it from line 1
     ");

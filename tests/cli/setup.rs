@@ -241,7 +241,7 @@ fn a_malformed_file_is_named_and_untouched_and_the_rest_is_done() {
       updated  .git/info/exclude  files hidden from git
       created  .mcp.json          MCP server
       created  .codex/hooks.json  hooks
-    error: left .claude/settings.local.json as it is: line 3: Expected colon after the string or word in object property
+    error: left .claude/settings.local.json as it is: line 3: this is not valid JSON: Expected colon after the string or word in object property
     error: left .codex/config.toml as it is: line 2: this is not UTF-8
     hint: correct that, and run this again
     next: Start `codex` here, and trust this folder and ahub's hooks when it asks. Until then it skips them.
@@ -389,6 +389,15 @@ fn up_sets_up_once_and_its_daemon_takes_care_of_new_worktrees_until_uninstall() 
     person(&env).ahub(&["uninstall"]).success();
     assert_eq!(env.json(&["status"])["daemon"], Value::Null);
     assert!(!env.path("../first/.codex").exists());
+}
+
+#[test]
+fn ahubs_own_worktrees_are_set_up_at_once_and_can_still_be_removed() {
+    let env = repository();
+    init(&env).success();
+    person(&env).ahub(&["worktree", "add", "side"]).success();
+    person(&env).ahub(&["doctor"]).success();
+    person(&env).ahub(&["worktree", "remove", "side"]).success();
 }
 
 #[test]

@@ -43,7 +43,10 @@ pub(super) struct Document(CstRootNode);
 impl Document {
     pub fn parse(text: &str) -> Result<Self, Malformed> {
         let root = CstRootNode::parse(text, &OPTIONS);
-        root.map(Self).map_err(|fault| Malformed { line: fault.line_display(), reason: fault.kind().to_string() })
+        root.map(Self).map_err(|fault| Malformed {
+            line: fault.line_display(),
+            reason: format!("this is not valid JSON: {}", fault.kind()),
+        })
     }
 
     pub fn find(&self, keys: &[&str]) -> Option<CstNode> {

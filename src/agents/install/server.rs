@@ -114,7 +114,10 @@ impl Entry for TomlServer {
 /// `edit` fails with the key of something that should be a table.
 fn edit_toml(text: &str, edit: impl FnOnce(&mut Table) -> Result<(), &'static str>) -> Result<String, Malformed> {
     let mut document = text.parse::<DocumentMut>().map_err(|fault| {
-        Malformed::after(&text.as_bytes()[..fault.span().map_or(0, |span| span.start)], fault.message())
+        Malformed::after(
+            &text.as_bytes()[..fault.span().map_or(0, |span| span.start)],
+            format!("this is not valid TOML: {}", fault.message()),
+        )
     })?;
     let unedited = document.to_string();
     edit(&mut document).map_err(|key| {

@@ -66,7 +66,7 @@ impl Site {
 
     /// The directory that a client's `variable` names, if it is set.
     pub fn dir_from(variable: &str) -> Option<PathBuf> {
-        std::env::var_os(variable).filter(|dir| !dir.is_empty()).and_then(|dir| std::path::absolute(dir).ok())
+        std::path::absolute(crate::agents::variable(variable)?).ok()
     }
 
     /// A path as the person would write it.

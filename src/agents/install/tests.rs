@@ -94,10 +94,10 @@ fn a_fault_is_named_with_its_line() {
         add(&block(), "a\n<\nb\n"),
     ];
     insta::assert_snapshot!(faults.join("\n"), @"
-    line 2: Expected comma
+    line 2: this is not valid JSON: Expected comma
     line 3: `hooks.Stop` should be a list
     line 2: the file should be an object
-    line 2: string values must be quoted, expected literal string
+    line 2: this is not valid TOML: string values must be quoted, expected literal string
     line 2: `mcp_servers` should be a table
     line 2: ahub's block has no `>` line
     ");
