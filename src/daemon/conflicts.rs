@@ -13,6 +13,8 @@ use crate::sys::{Context, Project, Result};
 
 /// After each round it rests this many times as long, so that it never competes with the agents' builds.
 const REST_FACTOR: u32 = 4;
+/// The repository may be being deleted, and writing to the log file at once would make that fail.
+const RETRY_AFTER: Duration = Duration::from_secs(5);
 
 /// Works on a thread of its own, woken by writes to the log, for as long as the subscription is kept.
 pub fn announce(project: &Project) -> Result<Subscription> {
@@ -22,13 +24,20 @@ pub fn announce(project: &Project) -> Result<Subscription> {
     let subscription = Log::new(project.hub_dir()).subscribe(move || _ = signal.try_send(())).doing("watch the log")?;
     let dir = project.common_dir.clone();
     std::thread::spawn(move || {
-        let mut seen = None;
+        let (mut seen, mut last_problem) = (None, None);
         for () in writes {
             let started = Instant::now();
-            if let Err(err) = round(&dir, &mut seen) {
-                tracing::warn!("could not look for conflicts between work trees: {err}");
-            }
+            let outcome = round(&dir, &mut seen);
             std::thread::sleep(started.elapsed() * REST_FACTOR);
+            let retry = |_| {
+                std::thread::sleep(RETRY_AFTER);
+                round(&dir, &mut seen)
+            };
+            let problem = outcome.or_else(retry).err().map(|err| err.to_string());
+            if let Some(problem) = problem.as_ref().filter(|_| problem != last_problem) {
+                tracing::warn!("could not look for conflicts between work trees: {problem}");
+            }
+            last_problem = problem;
         }
     });
     Ok(subscription)

@@ -152,6 +152,26 @@ fn a_break_that_a_neighbour_then_edited_is_still_its_authors() {
 }
 
 #[test]
+fn a_turn_that_only_leans_on_its_neighbour_is_not_blamed() {
+    for later_turns in [2, 3] {
+        let env = project();
+        let (claude, codex) = (env.claude("c"), env.codex("x"));
+        claude.prompt();
+        codex.prompt();
+        codex.edit("b.txt", "line 1", "defined");
+        claude.edit("a.txt", "line 1", "used");
+        claude.stop();
+        codex.stop();
+        env.turn("ada", "echo bug >> a.txt");
+        for _ in 0..later_turns {
+            env.turn("bob", "echo more >> b.txt");
+        }
+        let script = format!("grep -q defined b.txt || ! grep -q used a.txt && {CHECK}");
+        assert_eq!(verdict(&env, &[], &script), "turn 3");
+    }
+}
+
+#[test]
 fn an_uncertain_change_is_called_so() {
     let env = project();
     let claude = env.claude("c");

@@ -183,7 +183,14 @@ impl Search<'_> {
         loop {
             match bisection.next() {
                 Next::Try(step) => bisection.record(step, self.try_step(step)?.outcome),
-                Next::Found { good, bad } => return self.blame(good, bad),
+                Next::Found { good, bad } => {
+                    // Work that leans on a neighbour's fails when it is tried alone, though nothing was ever broken.
+                    let settled = self.timeline.settled_from(bad);
+                    if self.try_step(settled)?.outcome != Outcome::Pass {
+                        return self.blame(good, bad);
+                    }
+                    bisection.record(settled, Outcome::Pass);
+                }
                 Next::NeverPassed => return self.view(Verdict::NeverPassed, newest),
             }
         }

@@ -108,10 +108,16 @@ impl<'a> Timeline<'a> {
     }
 
     fn push(&mut self, tree: Oid, work: Option<usize>, at: Timestamp) {
-        match self.steps.last_mut() {
-            Some(last) if last.tree == tree => last.at = at,
-            _ => self.steps.push(Step { tree, work, at }),
+        if self.steps.last().is_none_or(|last| last.tree != tree) {
+            self.steps.push(Step { tree, work, at });
         }
+    }
+
+    /// The first state from `step` on in which every turn that was running then has ended.
+    pub fn settled_from(&self, step: usize) -> usize {
+        let at = self.steps[step].at;
+        let end = self.works.iter().filter(|work| work.turn.started < at).map(Work::ended).fold(at, Ord::max);
+        self.steps.partition_point(|it| it.at <= end) - 1
     }
 
     /// `tree` without these touches, and the paths where later changes are in the way of that.
