@@ -1,12 +1,22 @@
 //! `ahub worktree`.
 
+use serde::Serialize;
 use serde_json::json;
 
+use super::setup;
 use super::ui::{BOLD, Cell, Ui};
 use crate::args::git_tools::Worktree;
 use crate::hub::worktrees::{Add, WorktreeView};
-use crate::hub::{Hub, Result};
+use crate::hub::{Caller, Hub, Result};
 use crate::model::text::list;
+use crate::setup::init::{self, Clients, Initialized};
+
+#[derive(Serialize)]
+struct Added<'a> {
+    #[serde(flatten)]
+    worktree: &'a WorktreeView,
+    init: Option<&'a Initialized>,
+}
 
 pub fn run(ui: &Ui, hub: &Hub, command: Option<Worktree>) -> Result<()> {
     hub.check_settings()?;
@@ -23,10 +33,14 @@ pub fn run(ui: &Ui, hub: &Hub, command: Option<Worktree>) -> Result<()> {
         }
         Worktree::Add { name, branch, from } => {
             let made = hub.add_worktree(&Add { name, branch, from })?;
-            crate::setup::init::extend(hub.project());
-            ui.report(&made, |page| {
+            let set_up = set_up(hub)?;
+            ui.report(&Added { worktree: &made, init: set_up.as_ref() }, |page| {
                 let branch = made.branch.as_deref().unwrap_or_default();
                 page.line(format_args!("Made {}, on branch {branch}. Start an agent there.", made.path));
+                if let Some(done) = set_up.as_ref().filter(|done| !done.files.is_empty()) {
+                    setup::render_init(page, done);
+                    setup::render_next(page, done);
+                }
             })?;
         }
         Worktree::Remove { name, keep_branch } => {
@@ -40,4 +54,13 @@ pub fn run(ui: &Ui, hub: &Hub, command: Option<Worktree>) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Gives a new work tree what `init` gave the others. Only for the person may that go beyond ahub's hidden files.
+fn set_up(hub: &Hub) -> Result<Option<Initialized>> {
+    if *hub.caller() == Caller::Person && init::has_run(hub) {
+        return init::run(hub, Clients::Named(&[]), false).map(Some);
+    }
+    init::extend(hub.project());
+    Ok(None)
 }

@@ -126,7 +126,7 @@ fn a_file_that_is_not_covered_is_not_taken_for_deleted() {
 #[test]
 fn the_daemon_tells_both_peers_once_and_again_when_it_comes_back() {
     let (env, api, ui) = two_worktrees(&[("a.txt", &numbered(9))]);
-    env.ahub(&["up"]).success();
+    crate::setup::person(&env).ahub(&["up"]).success();
     let events = |what: &str| env.ahub(&["git", "log", "refs/ahub/log"]).success().matches(what).count();
     let notices = |peer: &str| {
         let inbox = env.peer(peer).ahub(&["inbox"]).to_string();

@@ -34,7 +34,8 @@ fn compare(ours: &Actor, theirs: &Actor) -> Comparison {
     let unmerged: BTreeSet<_> =
         unmerged.split_terminator('\0').map(|it| it.split(['\t', '~']).nth(1).unwrap()).collect();
     let names = |it: &Value| {
-        [&it["path"], &it["sides"][0]["path"], &it["sides"][1]["path"]].map(|it| it.as_str().unwrap().to_owned())
+        [&it["path"], &it["sides"][0]["path"], &it["sides"][1]["path"]]
+            .map(|it| it.as_str().unwrap().split('~').next().unwrap().to_owned())
     };
     // Git also lists the old name of a file that was renamed, which neither side has.
     let is_on_disk = |path: &str| ours.dir.join(path).symlink_metadata().is_ok();

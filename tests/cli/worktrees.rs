@@ -1,5 +1,6 @@
 use insta::assert_snapshot;
 
+use crate::setup;
 use crate::support::{Session, TestEnv};
 
 #[test]
@@ -103,4 +104,25 @@ fn a_merged_branch_goes_with_its_work_tree() {
     env.add_worktree("api").sh("echo x > x; git add x; git commit -qm x");
     env.git(&["merge", "-q", "api"]);
     assert_eq!(env.json(&["worktree", "remove", "api"])["branch_deleted"], true);
+}
+
+#[test]
+fn a_new_work_tree_is_set_up_like_the_others() {
+    let env = setup::repository();
+    setup::init(&env).success();
+    assert_snapshot!(setup::person(&env).ahub(&["worktree", "add", "api"]), @"
+    Made [ROOT]/repo/.worktrees/api, on branch api. Start an agent there.
+    Set up claude and codex.
+      created  .worktrees/api/.mcp.json           MCP server
+      created  .worktrees/api/.codex/config.toml  MCP server
+    ");
+    setup::person(&env).with("AHUB_PEER", "ada").ahub(&["worktree", "add", "ui"]).success();
+    assert_eq!(
+        env.sh("cd .worktrees; diff -r -x .git api ui; git status --porcelain; git -C api status --porcelain"),
+        ""
+    );
+    assert_eq!(env.json(&["worktree", "remove", "api"])["branch_deleted"], true);
+
+    setup::person(&env).ahub(&["uninstall"]).success();
+    assert_eq!(env.sh("git status --porcelain; ls -A .worktrees/*"), ".git\nREADME.md\n");
 }
