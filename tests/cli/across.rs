@@ -130,6 +130,27 @@ fn the_upstream_warns_once_for_each_version_that_is_fetched() {
 }
 
 #[test]
+fn what_writers_keep_about_branches_is_never_out_of_date() {
+    let (env, claude) = claude_has_worked_apart(&[]);
+    env.sh("git remote add origin nowhere");
+    let expect = |script: &str, expected: &[&str]| {
+        env.turn("keeper", "true");
+        env.sh(script);
+        assert_eq!(reasons(&env.user()), expected, "after {script}");
+        env.turn("keeper", "true");
+        assert_eq!(reasons(&env.user()), expected, "kept after {script}");
+    };
+    expect("git -C .worktrees/api commit -qam spell", &["history"]);
+    expect("git pack-refs --all; git update-ref refs/remotes/origin/main api", &["history"]);
+    expect("git branch -q -u origin/main", &["history", "history"]);
+    expect("git update-ref -d refs/remotes/origin/main", &["history"]);
+    expect("git checkout -q --detach api", &[]);
+    expect("git checkout -q main; echo garbage > .git/ahub/trees/main/outlook-1", &["history"]);
+    claude.end();
+    expect("git -C .worktrees/api checkout -q --detach; git branch -qD api", &[]);
+}
+
+#[test]
 fn other_kinds_of_repository_warn_alike() {
     for init_args in [&["--object-format=sha256"][..], &["--ref-format=reftable"]] {
         if TestEnv::new().user().run("git", &[&["init", "-q", "../probe"], init_args].concat()).code != Some(0) {

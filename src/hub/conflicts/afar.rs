@@ -1,17 +1,18 @@
 //! Work on a file that is not in this work tree: uncommitted in another, or committed and not in HEAD.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Reason, Survey, Warning, Work};
 use crate::hub::Result;
 use crate::hub::desk::Desk;
+use crate::model::board::Place;
 use crate::model::content::{Content, Oid};
 use crate::model::id::{PeerId, TaskId, TurnId};
 use crate::model::path::{RepoPath, WorktreeName};
 use crate::model::state::State;
 use crate::model::turns::authorship::Marks;
 use crate::model::turns::{Recorded, Warned};
-use crate::worktree::Branch;
+use crate::worktree::{Branch, Line, Outlook};
 
 /// A change that nothing done here can overwrite, though it may conflict with it when the two are merged.
 pub(super) struct Afar {
@@ -39,7 +40,7 @@ enum Source {
 /// HEAD, and the branches that may have what it lacks.
 #[derive(Default)]
 pub(super) struct Tips {
-    head: Option<Oid>,
+    outlook: Outlook,
     /// The upstream has no owners.
     branches: Vec<(Branch, Vec<Owner>)>,
 }
@@ -121,8 +122,9 @@ impl Survey<'_> {
         path: &RepoPath,
         touches: &[Recorded],
     ) -> Result<Vec<Afar>> {
-        let head = self.tips().head.expect("there are branches only if there is a HEAD");
-        let Some(missing) = self.tree.missing_from(head, branch.tip, path)? else { return Ok(Vec::new()) };
+        let Some(missing) = self.tree.missing_from_head(&self.tips().outlook, branch.tip, path)? else {
+            return Ok(Vec::new());
+        };
         let afar = |owner: Option<&Owner>| Afar {
             owner: owner.cloned(),
             source: Source::Commits { tip: branch.tip, content: missing.content },
@@ -149,54 +151,49 @@ impl Survey<'_> {
     }
 
     fn find_tips(&self) -> Result<Tips> {
-        let (here, own_branch) = (self.tree.project().worktree_name(), self.tree.branch()?);
-        let claims = self.claims.iter().filter(|claim| self.state.is_own(&claim.owner));
-        let mut owners: Vec<_> = claims
-            .filter_map(|claim| {
-                let place = claim.place.as_ref()?;
-                let (peer, task) = (claim.owner.clone(), Some(claim.task.clone()));
-                Some((Owner { peer, task, worktree: place.worktree.clone() }, place.branch.as_ref()))
-            })
-            .collect();
+        let owners = self.owners();
+        let outlook = self.tree.outlook(&owners.keys().cloned().collect())?;
+        let mut branches: Vec<(Branch, Vec<Owner>)> = Vec::new();
+        for (line, owners) in owners {
+            let Some(branch) = outlook.branch(&line) else { continue };
+            match branches.iter_mut().find(|(known, _)| known == branch) {
+                Some((_, known)) => known.extend(owners),
+                None => branches.push((branch.clone(), owners)),
+            }
+        }
+        Ok(Tips { outlook, branches })
+    }
+
+    /// The other peers, by where their commits would be.
+    fn owners(&self) -> BTreeMap<Line, Vec<Owner>> {
+        let mut owners = BTreeMap::from([(Line::Upstream, Vec::new())]);
+        for claim in self.claims.iter().filter(|claim| self.state.is_own(&claim.owner)) {
+            let Some(Place { worktree, branch }) = claim.place.clone() else { continue };
+            let line = branch.map_or_else(|| Line::Worktree(worktree.clone()), Line::Branch);
+            owners.entry(line).or_default().push(Owner {
+                peer: claim.owner.clone(),
+                task: Some(claim.task.clone()),
+                worktree,
+            });
+        }
+        let here = self.tree.project().worktree_name();
         for peer in self.state.agents().filter(|peer| self.state.is_own(&peer.id) && Some(&peer.id) != self.me) {
             let mut active = self.claims.iter().filter(|claim| claim.owner == peer.id && claim.state.is_active());
             let task = active.next().filter(|_| active.next().is_none()).map(|claim| claim.task.clone());
-            let owner =
-                |name: &WorktreeName| Owner { peer: peer.id.clone(), task: task.clone(), worktree: name.clone() };
-            owners.extend(peer.worktrees().map(|name| (owner(name), None)));
-        }
-        owners.retain(
-            |(owner, branch)| if branch.is_some() { *branch != own_branch.as_ref() } else { owner.worktree != here },
-        );
-        let place = |(owner, branch): &(Owner, Option<&String>)| branch.cloned().ok_or_else(|| owner.worktree.clone());
-        owners.sort_by_cached_key(place);
-
-        let mut branches: Vec<(Branch, Vec<Owner>)> = Vec::new();
-        for group in owners.chunk_by(|a, b| place(a) == place(b)) {
-            let found = match place(&group[0]) {
-                Ok(name) => self.tree.local_branch(&name)?,
-                Err(worktree) => self.tree.branch_of(&worktree)?,
-            };
-            let Some(branch) = found else { continue };
-            let group = group.iter().map(|(owner, _)| owner.clone());
-            match branches.iter_mut().find(|(known, _)| *known == branch) {
-                Some((_, known)) => known.extend(group),
-                None => branches.push((branch, group.collect())),
+            for name in peer.worktrees().filter(|name| **name != here) {
+                let owner = Owner { peer: peer.id.clone(), task: task.clone(), worktree: name.clone() };
+                owners.entry(Line::Worktree(name.clone())).or_default().push(owner);
             }
         }
-        branches.extend(self.tree.upstream()?.map(|branch| (branch, Vec::new())));
-        let head = if branches.is_empty() { None } else { self.tree.head()? };
-        branches.retain(|(branch, _)| head.is_some_and(|head| head != branch.tip));
-        Ok(Tips { head, branches })
+        owners
     }
 }
 
 impl Desk<'_> {
-    /// Saves later checks from searching history.
-    pub(in crate::hub) fn remember_merge_bases(&self, survey: &Survey<'_>) {
-        let Tips { head: Some(head), branches } = survey.tips() else { return };
-        let tips: Vec<_> = branches.iter().map(|(branch, _)| branch.tip).collect();
-        or_log(self.tree.remember_merge_bases(*head, &tips).map_err(Into::into));
+    /// Saves everyone's later checks from reading history.
+    pub(in crate::hub) fn keep_outlook(&self, state: &State) {
+        let lines = Survey::new(state, &self.tree, None).owners().into_keys().collect();
+        or_log(self.tree.keep_outlook(&lines).map_err(Into::into));
     }
 }
 

@@ -41,7 +41,7 @@ impl Desk<'_> {
         let (mut warnings, mut obstacles) = (Vec::new(), Vec::new());
         let survey = Survey::new(state, &self.tree, Some(me));
         if !files.is_empty() {
-            self.remember_merge_bases(&survey);
+            self.keep_outlook(state);
         }
         let mut is_all_afar = true;
         for (path, intent) in files {

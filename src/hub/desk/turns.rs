@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use super::{Desk, OpenCall, Start, TurnNote, blobs_of, ref_name};
-use crate::hub::conflicts::Survey;
 use crate::hub::{Hub, Result};
 use crate::model::content::Change;
 use crate::model::decision::Decision;
@@ -84,7 +83,7 @@ impl Desk<'_> {
             tracing::warn!("could not tidy the snapshot cache: {err}");
         }
         self.hub.read(|state| {
-            self.remember_merge_bases(&Survey::new(state, &self.tree, None));
+            self.keep_outlook(state);
             Ok(())
         })?;
         // This only feeds a warning, so a failure to work it out is no failure of the turn.
