@@ -7,8 +7,8 @@ use clap::{Args, Subcommand};
 use super::{Reader, word};
 use crate::hub::board::{self, TypedPlan};
 use crate::hub::commits::task_diff;
-use crate::hub::{Error, Request, Result};
-use crate::model::board::{Class, Review, TaskState, Verdict};
+use crate::hub::{Error, Request, Result, brief, planning};
+use crate::model::board::{Class, Priority, Review, TaskState, Verdict};
 use crate::model::id::{PeerRef, TaskRef};
 use crate::model::text::{Words, list, quoted};
 
@@ -36,15 +36,31 @@ pub enum Command {
     #[command(subcommand)]
     Task(Task),
     /// Approve someone else's finished task, or send it back
+    #[command(subcommand_negates_reqs = true)]
     Review {
-        id: TaskRef,
-        #[arg(value_parser = word::<Verdict>())]
-        verdict: Verdict,
+        #[command(subcommand)]
+        command: Option<ReviewCommand>,
+        #[arg(required = true)]
+        id: Option<TaskRef>,
+        #[arg(required = true, value_parser = word::<Verdict>())]
+        verdict: Option<Verdict>,
         note: Option<String>,
         /// Something that the work still lacks
         #[arg(long, value_name = "TEXT")]
         unmet: Vec<String>,
     },
+}
+
+#[derive(Debug, Subcommand)]
+pub enum ReviewCommand {
+    /// Print what a reviewer needs: the task, its summary, its check, REVIEW.md and the diff
+    Brief { id: TaskRef },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Part {
+    Owner,
+    Reviewer,
 }
 
 #[derive(Debug, Subcommand)]
@@ -87,15 +103,41 @@ pub enum Task {
         patch: bool,
     },
     /// Give a task to a peer, who accepts or declines it
-    Assign { id: TaskRef, peer: PeerRef },
+    Assign {
+        id: TaskRef,
+        peer: PeerRef,
+        /// Their part in it
+        #[arg(long, value_enum, default_value_t = Part::Owner)]
+        role: Part,
+    },
+    /// Record where your work on a task stands, for whoever carries on
+    Checkpoint {
+        id: TaskRef,
+        text: String,
+        /// What to do next
+        #[arg(long, value_name = "TEXT")]
+        next: Option<String>,
+    },
+    /// Pass a task to the next peer in its class's line of escalation
+    Escalate {
+        id: TaskRef,
+        /// Why, for the next owner
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
+    },
+    /// Set a task's priority, from 0, the most pressing, to 4
+    Priority { id: TaskRef, priority: Priority },
     /// Take a task away from its owner
     Unassign { id: TaskRef },
     /// Drop a task that is not approved
     Cancel {
         id: TaskRef,
         /// Why, for its owner and those who wait for it
-        #[arg(long, value_name = "TEXT")]
-        reason: String,
+        #[arg(long, value_name = "TEXT", required_unless_present = "superseded_by")]
+        reason: Option<String>,
+        /// The task that replaces it. Whatever waited for it then waits for that
+        #[arg(long, value_name = "ID")]
+        superseded_by: Option<TaskRef>,
     },
 }
 
@@ -121,6 +163,12 @@ pub struct Propose {
     /// Offer it before other ready tasks
     #[arg(long)]
     urgent: bool,
+    /// From 0, the most pressing, to 4 [default: 2]
+    #[arg(long, value_name = "N")]
+    priority: Option<Priority>,
+    /// The task that this is a part of
+    #[arg(long, value_name = "ID")]
+    parent: Option<TaskRef>,
     /// Proposing again with the same key gives the same task
     #[arg(long)]
     key: Option<String>,
@@ -143,10 +191,16 @@ impl Command {
                 Request::Board(board::List { state, ready, all, offset, limit: reader.limit(limit, board::PAGE) })
             }
             Self::Task(task) => task.into_request()?,
-            Self::Review { id, verdict, note, unmet } => Request::Review(board::Judge {
-                task: id,
-                review: Review { verdict, note: note.unwrap_or_default(), unmet },
-            }),
+            Self::Review { command: Some(ReviewCommand::Brief { id }), .. } => {
+                Request::ReviewBrief(brief::ReviewBrief(id))
+            }
+            Self::Review { id, verdict, note, unmet, .. } => {
+                let (task, verdict) = id.zip(verdict).expect("clap requires both");
+                Request::Review(board::Judge {
+                    task,
+                    review: Review { verdict, note: note.unwrap_or_default(), unmet },
+                })
+            }
         })
     }
 }
@@ -165,15 +219,26 @@ impl Task {
             Self::Done { id, summary, paths } => Request::Done(board::Done { task: id, summary, paths }),
             Self::Show { id } => Request::ShowTask(board::Show(id)),
             Self::Diff { id, .. } => Request::TaskDiff(task_diff::Diff(id)),
-            Self::Assign { id, peer } => Request::Assign(board::Assign { task: id, owner: peer }),
+            Self::Assign { id, peer, role } => {
+                Request::Assign(board::Assign { task: id, peer, to_review: role == Part::Reviewer })
+            }
+            Self::Checkpoint { id, text, next } => {
+                Request::Checkpoint(board::Checkpoint { task: id, text, next: next.unwrap_or_default() })
+            }
+            Self::Escalate { id, reason } => {
+                Request::Escalate(board::Escalate { task: id, reason: reason.unwrap_or_default() })
+            }
+            Self::Priority { id, priority } => Request::Prioritise(planning::Prioritise { task: id, priority }),
             Self::Unassign { id } => Request::Unassign(board::Unassign(id)),
-            Self::Cancel { id, reason } => Request::Cancel(board::Cancel { task: id, reason }),
+            Self::Cancel { id, reason, superseded_by } => {
+                Request::Cancel(board::Cancel { task: id, reason: reason.unwrap_or_default(), superseded_by })
+            }
         })
     }
 }
 
 impl Propose {
-    fn into_request(mut self) -> Result<board::Propose> {
+    pub fn into_request(mut self) -> Result<board::Propose> {
         let title = self.words.pop().unwrap_or_default();
         let leading = self.words.pop().map(|word| {
             let hint = format!("quote a title of several words; the classes are {}", list(Class::words()));
@@ -195,6 +260,9 @@ impl Propose {
             after: self.after,
             urgent: self.urgent,
             key: self.key,
+            priority: self.priority.unwrap_or_default(),
+            parent: self.parent,
+            backlog: false,
         })
     }
 }

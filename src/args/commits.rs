@@ -1,13 +1,13 @@
-//! `blame`, `commit` and `settings`.
+//! `blame` and `commit`.
 
 use std::path::PathBuf;
 
 use clap::Subcommand;
 
 use super::Reader;
+use crate::hub::Request;
 use crate::hub::commits::blame::Blame;
 use crate::hub::commits::commit::Commit;
-use crate::hub::{Request, settings};
 use crate::model::id::TaskRef;
 
 #[derive(Debug, Subcommand)]
@@ -31,15 +31,6 @@ pub enum Command {
         #[arg(long)]
         uncertain: bool,
     },
-    /// Accept settings that let ahub run something
-    #[command(subcommand)]
-    Settings(Settings),
-}
-
-#[derive(Debug, Subcommand)]
-pub enum Settings {
-    /// Accept .agenthub/config.local.json as it is now. Any later change to it needs accepting again
-    Trust,
 }
 
 fn line_range(text: &str) -> Result<(usize, usize), &'static str> {
@@ -65,7 +56,6 @@ impl Command {
                 uncertain,
                 via_tool: reader == Reader::Model,
             }),
-            Self::Settings(Settings::Trust) => Request::Trust(settings::Trust),
         }
     }
 }

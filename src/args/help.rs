@@ -6,10 +6,11 @@ use clap::CommandFactory;
 
 use super::Cli;
 
-const GROUPS: [(&str, &[&str]); 7] = [
+const GROUPS: [(&str, &[&str]); 8] = [
     ("Every day", &["up", "status", "board", "turns", "undo", "say"]),
     ("Tasks and peers", &["task", "review", "roster", "run", "check-path"]),
     ("Git", &["blame", "commit", "conflicts", "worktree", "bisect"]),
+    ("Running a team", &["backlog", "release", "route", "budget", "deliverables", "land"]),
     ("Messages", &["inbox", "queue", "pause", "resume", "tail"]),
     ("Setting up", &["demo", "init", "setup", "doctor", "uninstall", "settings", "completions"]),
     ("The daemon and the log", &["logs", "restart", "kill", "git"]),

@@ -5,7 +5,9 @@ mod commits;
 pub mod git_tools;
 mod help;
 mod mail;
+mod planning;
 pub mod setup;
+mod team;
 mod turns;
 
 use std::ffi::OsString;
@@ -137,6 +139,10 @@ pub enum Operation {
     #[command(flatten)]
     Mail(mail::Command),
     #[command(flatten)]
+    Planning(planning::Command),
+    #[command(flatten)]
+    Team(team::Command),
+    #[command(flatten)]
     Commits(commits::Command),
     /// Show where the work trees would conflict if they were merged now
     Conflicts {
@@ -192,6 +198,8 @@ impl Operation {
             Self::Board(command) => command.into_request(reader)?,
             Self::Turns(command) => command.into_request(reader),
             Self::Commits(command) => command.into_request(reader),
+            Self::Planning(command) => command.into_request(reader)?,
+            Self::Team(command) => command.into_request(),
             Self::Mail(command) => command.into_request(reader)?,
             Self::Conflicts { all } => Request::Conflicts(conflicts::merges::Merge { all }),
             Self::CheckPath { file, peer, .. } => {

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::commits::CommitView;
 use super::{Hub, Result};
-use crate::model::board::{Class, Draft, Place, Plan, Proposal, Review, Task, TaskState};
+use crate::model::board::{Class, Draft, Place, Plan, Priority, Proposal, Review, Task, TaskState};
 use crate::model::decision::Decision;
 use crate::model::id::{PeerRef, TaskId, TaskRef, TurnRef};
 use crate::model::path::WorktreeName;
@@ -43,6 +43,10 @@ pub struct Propose {
     pub after: Vec<TaskRef>,
     pub urgent: bool,
     pub key: Option<String>,
+    pub priority: Priority,
+    pub parent: Option<TaskRef>,
+    /// Keep it for later.
+    pub backlog: bool,
 }
 
 /// A plan with its paths as the caller typed them.
@@ -84,7 +88,22 @@ pub struct Judge {
 #[derive(Debug)]
 pub struct Assign {
     pub task: TaskRef,
-    pub owner: PeerRef,
+    pub peer: PeerRef,
+    /// As its reviewer, and not its owner.
+    pub to_review: bool,
+}
+
+#[derive(Debug)]
+pub struct Checkpoint {
+    pub task: TaskRef,
+    pub text: String,
+    pub next: String,
+}
+
+#[derive(Debug)]
+pub struct Escalate {
+    pub task: TaskRef,
+    pub reason: String,
 }
 
 #[derive(Debug)]
@@ -94,6 +113,7 @@ pub struct Unassign(pub TaskRef);
 pub struct Cancel {
     pub task: TaskRef,
     pub reason: String,
+    pub superseded_by: Option<TaskRef>,
 }
 
 #[derive(Debug, Serialize)]
@@ -118,6 +138,11 @@ pub struct TaskLine {
     pub waiting_for: Vec<TaskRef>,
     pub generation: u32,
     pub urgent: bool,
+    pub priority: Priority,
+    pub parent: Option<TaskRef>,
+    /// Its parts that are not finished.
+    pub open_children: Vec<TaskRef>,
+    pub release: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -142,6 +167,11 @@ pub struct TaskView {
     pub summary: Option<String>,
     pub review: Option<Review>,
     pub cancel_reason: Option<String>,
+    pub superseded_by: Option<TaskRef>,
+    pub checkpoint: Option<CheckpointView>,
+    /// All of its parts. Only `task show` looks them up.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub children: Vec<TaskRef>,
     /// Other owners' open tasks that claim some of the same paths or symbols.
     pub overlaps: Vec<OverlapView>,
     /// The tasks that this approval released.
@@ -153,6 +183,14 @@ pub struct TaskView {
 }
 
 #[derive(Debug, Serialize)]
+pub struct CheckpointView {
+    pub by: PeerRef,
+    pub at: Timestamp,
+    pub text: String,
+    pub next: String,
+}
+
+#[derive(Debug, Serialize)]
 pub struct OverlapView {
     pub task: TaskRef,
     pub owner: PeerRef,
@@ -161,7 +199,7 @@ pub struct OverlapView {
 }
 
 impl TaskLine {
-    fn of(state: &State, task: &Task) -> Self {
+    pub(super) fn of(state: &State, task: &Task) -> Self {
         Self {
             id: state.short(&task.id),
             title: task.draft.title.clone(),
@@ -173,6 +211,10 @@ impl TaskLine {
             after: state.shorts(&task.draft.after),
             waiting_for: state.shorts(&task.waiting_for),
             generation: task.generation,
+            priority: task.draft.priority,
+            parent: task.draft.parent.as_ref().map(|id| state.short(id)),
+            open_children: state.shorts(&task.open_children),
+            release: task.release.clone(),
             urgent: task.draft.urgent,
         }
     }
@@ -180,6 +222,7 @@ impl TaskLine {
 
 impl Hub {
     pub(super) fn list_tasks(&self, list: &List) -> Result<BoardView> {
+        self.settle_if_staffed()?;
         self.read(|state| {
             let me = self.caller.peer_id(state);
             let is_person = me.as_ref().is_some_and(|me| me.local.is_user());
@@ -188,7 +231,8 @@ impl Hub {
             } else if list.state.map_or(list.all, |state| !state.is_open()) {
                 Box::new(state.tasks())
             } else {
-                Box::new(state.open_tasks())
+                // The backlog is shown only when it is asked for.
+                Box::new(state.open_tasks().filter(|task| list.state.is_some() || task.state != TaskState::Backlog))
             };
             let mut tasks = tasks.filter(|task| list.state.is_none_or(|state| task.state == state)).skip(list.offset);
             let limit = list.limit.unwrap_or(usize::MAX);
@@ -198,11 +242,17 @@ impl Hub {
     }
 
     pub(super) fn show_task(&self, Show(name): &Show) -> Result<TaskView> {
+        self.settle_if_staffed()?;
         let view = |state: &State| {
             let task = state.find_task(name)?;
             let [commits, stale_commits] =
                 if task.turns.is_empty() { Default::default() } else { self.commits_of(state, &task.id) };
-            Ok(TaskView { commits: Some(commits), stale_commits, ..self.task_view(state, task) })
+            Ok(TaskView {
+                commits: Some(commits),
+                stale_commits,
+                children: state.shorts(&state.children(&task.id)),
+                ..self.task_view(state, task)
+            })
         };
         let first_look = self.read(view)?;
         if first_look.turns.is_empty() {
@@ -220,9 +270,19 @@ impl Hub {
             paths: self.patterns(&request.paths, Self::target)?,
             after: Vec::new(),
             urgent: request.urgent,
+            priority: request.priority,
+            parent: None,
         };
         let (after, owner, key) = (request.after.clone(), request.owner.clone(), request.key.clone());
-        let proposal = Proposal { draft, after, owner, plan: self.plan(&request.plan)?, key };
+        let proposal = Proposal {
+            draft,
+            after,
+            owner,
+            plan: self.plan(&request.plan)?,
+            key,
+            parent: request.parent.clone(),
+            backlog: request.backlog,
+        };
         self.claim_task(|decision, place| decision.propose(proposal, place))
     }
 
@@ -236,8 +296,18 @@ impl Hub {
         self.claim_task(|decision, place| decision.claim_next(place))
     }
 
-    pub(super) fn assign(&self, Assign { task, owner }: &Assign) -> Result<TaskView> {
-        self.claim_task(|decision, place| decision.assign(task, owner, place))
+    pub(super) fn assign(&self, Assign { task, peer, to_review }: &Assign) -> Result<TaskView> {
+        self.claim_task(|decision, place| {
+            if *to_review { decision.name_reviewer(task, peer) } else { decision.assign(task, peer, place) }
+        })
+    }
+
+    pub(super) fn checkpoint(&self, Checkpoint { task, text, next }: &Checkpoint) -> Result<TaskView> {
+        self.change_task(|decision| Ok(decision.checkpoint(task, text, next)?))
+    }
+
+    pub(super) fn escalate(&self, Escalate { task, reason }: &Escalate) -> Result<TaskView> {
+        self.change_task(|decision| Ok(decision.escalate(task, reason)?))
     }
 
     pub(super) fn unassign(&self, Unassign(task): &Unassign) -> Result<TaskView> {
@@ -266,16 +336,17 @@ impl Hub {
         Ok(view)
     }
 
-    pub(super) fn cancel(&self, Cancel { task, reason }: &Cancel) -> Result<TaskView> {
+    pub(super) fn cancel(&self, Cancel { task, reason, superseded_by }: &Cancel) -> Result<TaskView> {
         self.write(|decision| {
-            let (id, stranded) = decision.cancel(task, reason)?;
+            let (id, stranded) = decision.cancel(task, reason, superseded_by.as_ref())?;
             Ok(TaskView { stranded: decision.shorts(&stranded), ..self.task_view(decision, decision.known_task(&id)?) })
         })
     }
 
-    fn change_task(&self, decide: impl FnOnce(&mut Decision<'_>) -> Result<TaskId>) -> Result<TaskView> {
+    pub(super) fn change_task(&self, decide: impl FnOnce(&mut Decision<'_>) -> Result<TaskId>) -> Result<TaskView> {
         self.write(|decision| {
             let id = decide(decision)?;
+            decision.settle_changes()?;
             Ok(self.task_view(decision, decision.known_task(&id)?))
         })
     }
@@ -289,7 +360,8 @@ impl Hub {
             // An MCP server stays where it was started, while its session may have moved to another work tree.
             let turn = decision.peer(&decision.actor).and_then(|peer| peer.client_turns().last().cloned());
             let tree = turn.and_then(|turn| self.worktree_named(&turn.worktree)).unwrap_or_else(|| self.worktree());
-            let place = Place { worktree: tree.project().worktree_name(), branch: tree.branch()? };
+            let place =
+                Place { worktree: tree.project().worktree_name(), branch: tree.branch()?, commit: tree.head()? };
             Ok(decide(decision, &place)?)
         })
     }
@@ -326,6 +398,14 @@ impl Hub {
             summary: task.summary,
             review: task.review,
             cancel_reason: task.cancel_reason,
+            superseded_by: task.superseded_by.map(|id| state.short(&id)),
+            checkpoint: task.checkpoint.map(|it| CheckpointView {
+                by: state.short(&it.by),
+                at: it.at,
+                text: it.text,
+                next: it.next,
+            }),
+            children: Vec::new(),
             unblocked: Vec::new(),
             stranded: Vec::new(),
         }

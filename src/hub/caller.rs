@@ -3,9 +3,10 @@
 use super::{Error, Hub, Result};
 use crate::model::decision::Decision;
 use crate::model::id::{PeerId, PeerName};
-use crate::model::peer::{Peer, Sighting};
+use crate::model::peer::{Peer, PeerFact, Sighting};
 use crate::model::process::ProcessId;
 use crate::model::state::State;
+use crate::model::team::Role;
 use crate::sys::process;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -24,7 +25,31 @@ pub enum Caller {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
     AnyPeer,
+    /// A planner, the conductor or the person.
+    Planner,
+    /// The conductor or the person.
+    Conductor,
     Person,
+}
+
+impl Access {
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::AnyPeer => "a peer",
+            Self::Planner => "a planner, the conductor or the person",
+            Self::Conductor => "the conductor or the person",
+            Self::Person => "the person",
+        }
+    }
+
+    fn admits(self, roles: &[Role]) -> bool {
+        match self {
+            Self::AnyPeer => true,
+            Self::Planner => roles.contains(&Role::Planner) || roles.contains(&Role::Conductor),
+            Self::Conductor => roles.contains(&Role::Conductor),
+            Self::Person => false,
+        }
+    }
 }
 
 impl Caller {
@@ -86,13 +111,27 @@ impl Hub {
 
     /// Refuses a caller who may not run `command`, or who claims to be another peer.
     pub fn authorize(&self, command: &'static str, access: Access) -> Result<()> {
-        if let Caller::Session { claims: Some(claimed), .. } = &self.caller {
-            let own = self.read(|state| Ok(self.caller.peer_id(state).map(|id| id.local)))?;
-            if own.as_ref() != Some(claimed) {
-                return Err(Error::Impersonation { own, claimed: claimed.clone() });
-            }
+        let claimed = if let Caller::Session { claims, .. } = &self.caller { claims.as_ref() } else { None };
+        if self.caller == Caller::Person || (access == Access::AnyPeer && claimed.is_none()) {
+            return Ok(());
         }
-        if access == Access::Person && self.caller != Caller::Person { Err(Error::PersonOnly(command)) } else { Ok(()) }
+        let own = self.read(|state| Ok(self.caller.peer_id(state).map(|id| id.local)))?;
+        let refusal = match claimed {
+            Some(claimed) if own.as_ref() != Some(claimed) => Error::Impersonation { own, claimed: claimed.clone() },
+            _ if access.admits(own.as_ref().map_or(&[], |name| self.settings.team.roles_of(name))) => return Ok(()),
+            _ => Error::NotAllowed { command, access },
+        };
+        self.record_refusal(command);
+        Err(refusal)
+    }
+
+    /// So that the person can see what agents have tried. A sandboxed shell cannot write it, and is refused all the same.
+    pub(super) fn record_refusal(&self, command: &str) {
+        if self.log.exists() {
+            let _ = self.write(|decision| {
+                Ok(decision.emit(PeerFact::Refused { peer: decision.actor.clone(), command: command.into() })?)
+            });
+        }
     }
 
     /// Whether the caller is on the roster.

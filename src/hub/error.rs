@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use super::Access;
 use super::commits::commit::CommitError;
 use super::undo::UndoError;
 use crate::model::id::PeerName;
@@ -29,8 +30,8 @@ pub enum Error {
     Outside(PathBuf),
     #[error("{}", .0.iter().map(ToString::to_string).collect::<Vec<_>>().join("; "))]
     Settings(Vec<Problem>),
-    #[error("only the person may run `ahub {0}`")]
-    PersonOnly(&'static str),
+    #[error("only {} may run `ahub {command}`", access.in_words())]
+    NotAllowed { command: &'static str, access: Access },
     #[error("{} cannot act as {claimed}", own.as_ref().map_or("this agent session", PeerName::as_str))]
     Impersonation { own: Option<PeerName>, claimed: PeerName },
     /// Going ahead would lose work.
@@ -95,7 +96,7 @@ impl Error {
                 ("outside_worktree", "give a path inside the repository, relative to the current directory".into())
             }
             Self::Settings(_) => ("bad_settings", "correct the file; hooks go on recording turns meanwhile".into()),
-            Self::PersonOnly(_) => ("not_allowed", "ask the person to run it in their own terminal".into()),
+            Self::NotAllowed { .. } => ("not_allowed", "ask the person to run it in their own terminal".into()),
             Self::Impersonation { .. } => ("not_allowed", "leave out `--as`: an agent always acts as itself".into()),
             Self::Unsaved { hint, .. } => ("unsaved_work", hint.clone()),
             Self::Invalid { hint, .. } => ("invalid", hint.clone()),
@@ -117,7 +118,7 @@ fn advise(refusal: &Refusal) -> (&'static str, String) {
         Refusal::TooLong { .. } => ("too_long", "shorten it, or put it in a file and name the file"),
         Refusal::Empty(_) => ("invalid", "say it in a few words"),
         Refusal::Ambiguous { .. } => ("ambiguous", "use the full id"),
-        Refusal::Duplicate(_) => ("duplicate", "try again"),
+        Refusal::Duplicate(_) => ("duplicate", "choose another name"),
         Refusal::UnknownPeer { name, .. } => {
             return ("unknown_peer", format!("check the spelling, or add it with `ahub roster add {name}`"));
         }
@@ -131,6 +132,30 @@ fn advise(refusal: &Refusal) -> (&'static str, String) {
         Refusal::WrongState { task, .. } => return ("wrong_state", format!("look at it with `ahub task show {task}`")),
         Refusal::OwnWork(_) => ("own_work", "ask another peer, or the person"),
         Refusal::NothingReady => ("nothing_ready", "see what is open with `ahub board`"),
+        Refusal::TooMuchInProgress { peer, .. } => {
+            return (
+                "wip_limit",
+                format!("finish or decline a task first; the limit is the setting tasks.wip_limits.{peer}"),
+            );
+        }
+        Refusal::OpenParts { .. } => ("waiting", "finish or cancel the parts first"),
+        Refusal::Cycle(_) => ("cycle", "leave out one of the dependencies"),
+        Refusal::NotReviewer { .. } | Refusal::SameFamily(_) => {
+            ("not_reviewer", "the person can name another with `ahub task assign ID PEER --role reviewer`")
+        }
+        Refusal::NobodyInLine { class, .. } => {
+            return (
+                "nobody_in_line",
+                format!("name an attached peer in escalate_to under [classes.{class}] in .agenthub/routing.toml"),
+            );
+        }
+        Refusal::NotPlannersToCancel(_) => ("not_allowed", "ask the conductor or the person"),
+        Refusal::UnknownRelease(_) => ("unknown_release", "list them with `ahub release list`"),
+        Refusal::ReleaseClosed { .. } => ("wrong_state", "`ahub release activate` reopens one that is frozen"),
+        Refusal::InAnotherRelease { .. } | Refusal::Unshippable { .. } => {
+            ("wrong_state", "take a task out with `ahub release drop NAME ID`")
+        }
+        Refusal::NotInRelease { .. } => ("invalid", "see its tasks with `ahub release show NAME`"),
         Refusal::UnknownTurn(_) | Refusal::TurnEnded(_) => ("unknown_turn", "list the turns with `ahub turns`"),
         Refusal::UnknownMessage(_) | Refusal::UnknownDelivery(_) => ("unknown_message", "see `ahub queue list --all`"),
         Refusal::NobodyToTell => ("no_recipient", "name a recipient, such as @user; mail waits for one who is offline"),

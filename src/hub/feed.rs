@@ -86,7 +86,8 @@ impl Entry {
                 (Kind::Conflict, actor())
             }
             Fact::Turn(_) => (Kind::Turn, actor()),
-            Fact::Task(_) => (Kind::Task, actor()),
+            Fact::Task(_) | Fact::Release(_) => (Kind::Task, actor()),
+            Fact::Quota(fact) => (Kind::Peer, fact.peer().clone()),
             Fact::Peer(fact) => (Kind::Peer, subject(fact).clone()),
             Fact::Commit(_) => (Kind::Commit, actor()),
             Fact::Unknown => (Kind::Other, actor()),
@@ -99,12 +100,13 @@ impl Entry {
 }
 
 fn subject(fact: &PeerFact) -> &PeerId {
-    use PeerFact::{Added, Attached, Detached, Paused, Removed, Resumed};
+    use PeerFact::{Added, Attached, Detached, Paused, Refused, Removed, Resumed};
     let (Added { peer }
     | Removed { peer }
     | Attached { peer, .. }
     | Detached { peer, .. }
     | Paused { peer }
+    | Refused { peer, .. }
     | Resumed { peer }) = fact;
     peer
 }

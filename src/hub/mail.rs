@@ -183,7 +183,7 @@ impl Hub {
                     sweep::true_state(it) != it.state()
                         || (me.turns.is_empty() && it.state() == DeliveryState::Accepted)
                 });
-            Ok((has_work, me.paused))
+            Ok((has_work, me.is_paused()))
         })?;
         let mut parcel = Parcel::default();
         if has_work {

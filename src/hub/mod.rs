@@ -2,6 +2,7 @@
 
 pub mod bisect;
 pub mod board;
+pub mod brief;
 mod caller;
 pub mod commits;
 pub mod conflicts;
@@ -11,12 +12,14 @@ pub mod feed;
 pub mod mail;
 mod operations;
 mod patch;
+pub mod planning;
 mod rewind;
 pub mod roster;
 mod run;
 pub mod session;
 pub mod settings;
 mod sweep;
+pub mod team;
 pub mod turns;
 pub mod undo;
 pub mod waking;
@@ -128,8 +131,12 @@ impl Hub {
         self.log.write(|state| {
             let actor =
                 self.caller.peer_id(state).filter(|id| state.peer(id).is_some()).unwrap_or_else(|| state.user());
-            let mut decision = Decision::new(state, actor, now());
+            let mut decision = Decision::new(state, actor, now()).with_team(&self.settings.team);
             let answer = decide(&mut decision)?;
+            // With broken settings the team is not known, and its work had better stay where it is.
+            if self.problems.is_empty() {
+                decision.settle_changes()?;
+            }
             Ok((answer, decision.into_events()))
         })
     }

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::commits::{blame, commit, task_diff};
 use super::conflicts::merges;
-use super::{Access, Error, Hub, Result, board, conflicts, mail, roster, settings, turns, undo};
+use super::{Access, Error, Hub, Result, board, brief, conflicts, mail, planning, roster, settings, team, turns, undo};
 
 macro_rules! operations {
     ($($command:literal, $access:ident: $variant:ident($request:ty) => $method:ident -> $reply:ty;)*) => {
@@ -41,8 +41,8 @@ macro_rules! operations {
 operations! {
     "status",        AnyPeer: Status(roster::Status)       => status        -> roster::StatusView;
     "roster",        AnyPeer: Roster(roster::Status)       => status        -> roster::StatusView;
-    "roster add",    Person:  AddPeer(roster::Add)         => add_peer      -> roster::StatusView;
-    "roster remove", Person:  RemovePeer(roster::Remove)   => remove_peer   -> roster::StatusView;
+    "roster add",    Conductor: AddPeer(roster::Add)         => add_peer      -> roster::StatusView;
+    "roster remove", Conductor: RemovePeer(roster::Remove)   => remove_peer   -> roster::StatusView;
     "pause",         Person:  Pause(roster::Pause)         => pause         -> roster::PeerView;
     "resume",        Person:  Resume(roster::Pause)        => resume        -> roster::PeerView;
 
@@ -56,7 +56,7 @@ operations! {
     "review",        AnyPeer: Review(board::Judge)         => review        -> board::TaskView;
     "task assign",   Person:  Assign(board::Assign)        => assign        -> board::TaskView;
     "task unassign", Person:  Unassign(board::Unassign)    => unassign      -> board::TaskView;
-    "task cancel",   Person:  Cancel(board::Cancel)        => cancel        -> board::TaskView;
+    "task cancel",   Planner: Cancel(board::Cancel)        => cancel        -> board::TaskView;
 
     "turns",         AnyPeer: Turns(turns::List)           => list_turns    -> turns::TurnsView;
     "turns show",    AnyPeer: ShowTurn(turns::Show)        => show_turn     -> turns::TurnView;
@@ -68,13 +68,31 @@ operations! {
     "blame",         AnyPeer: Blame(blame::Blame)          => blame         -> blame::BlameView;
     "task diff",     AnyPeer: TaskDiff(task_diff::Diff)    => task_diff     -> task_diff::DiffView;
     "commit",        AnyPeer: Commit(commit::Commit)       => commit        -> commit::CommitOutcome;
+
+    "task checkpoint", AnyPeer: Checkpoint(board::Checkpoint) => checkpoint -> board::TaskView;
+    "task escalate", AnyPeer: Escalate(board::Escalate)    => escalate      -> board::TaskView;
+    "review brief",  AnyPeer: ReviewBrief(brief::ReviewBrief) => review_brief -> brief::BriefView;
+    "task priority", Planner: Prioritise(planning::Prioritise) => prioritise -> board::TaskView;
+    "backlog",       Planner: MoveBacklog(planning::Move)  => move_backlog  -> board::BoardView;
+    "backlog split", Planner: Split(planning::Split)       => split         -> board::BoardView;
+    "release list",  AnyPeer: Releases(planning::ListReleases) => list_releases -> planning::ReleasesView;
+    "release show",  AnyPeer: ShowRelease(planning::ShowRelease) => show_release -> planning::ReleaseView;
+    "release",       Planner: ChangeRelease(planning::ChangeRelease) => change_release -> planning::ReleaseView;
+    "route explain", AnyPeer: Explain(team::Explain)       => explain_route -> team::RouteView;
+    "budget",        AnyPeer: Budget(team::ShowBudget)     => budget        -> team::BudgetView;
+    "budget set",    Person:  SetBudget(team::SetBudget)   => set_budget    -> team::BudgetView;
+    "budget resume", Person:  ResumeBudget(team::ResumeBudget) => resume_budget -> team::BudgetView;
+
+    "settings list", AnyPeer: Settings(settings::List)     => list_settings -> settings::SettingsView;
+    "settings get",  AnyPeer: GetSetting(settings::Get)    => get_setting   -> settings::Setting;
+    "settings set",  Person:  SetSetting(settings::Set)    => set_setting   -> settings::Setting;
     "settings trust", Person: Trust(settings::Trust)       => trust         -> settings::Trusted;
 
     "say",           AnyPeer: Say(mail::Outgoing)          => say           -> mail::Sent;
     "inbox",         AnyPeer: Inbox(mail::Take)            => take_mail     -> mail::Inbox;
     "queue list",    AnyPeer: Queue(mail::List)            => list_queue    -> mail::Queue;
     "queue show",    AnyPeer: ShowDelivery(mail::Show)     => show_delivery -> mail::DeliveryDetail;
-    "queue resolve", Person:  Resolve(mail::Resolve)       => resolve       -> mail::DeliveryDetail;
+    "queue resolve", Conductor: Resolve(mail::Resolve)       => resolve       -> mail::DeliveryDetail;
 }
 
 impl Reply {
@@ -94,8 +112,14 @@ impl Hub {
     pub fn execute(&self, request: Request) -> Result<Reply> {
         let (command, access) = request.access();
         self.authorize(command, access)?;
-        self.check_settings()?;
-        self.dispatch(request)
+        if !matches!(request, Request::SetSetting(_)) {
+            self.check_settings()?;
+        }
+        self.dispatch(request).inspect_err(|err| {
+            if err.report().code == "not_allowed" {
+                self.record_refusal(command);
+            }
+        })
     }
 
     /// Says that a reply has reached the caller, which for mail is its receipt.

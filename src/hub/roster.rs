@@ -4,10 +4,12 @@ use serde::Serialize;
 
 use super::session::Doorstep;
 use super::{Hub, Result, sweep};
+use crate::model::board::TaskState;
 use crate::model::id::{PeerName, PeerRef, TaskRef, TurnRef};
 use crate::model::mail::DeliveryState;
 use crate::model::peer::Peer;
 use crate::model::state::State;
+use crate::model::team::Role;
 use crate::model::text::words;
 
 #[derive(Debug)]
@@ -54,8 +56,14 @@ pub struct PeerView {
     pub name: PeerRef,
     pub state: PeerState,
     pub client: Option<String>,
-    /// Its open tasks.
+    pub roles: Vec<Role>,
+    /// Its open tasks, which the next three lists divide.
     pub tasks: Vec<TaskRef>,
+    pub offered: Vec<TaskRef>,
+    pub active: Vec<TaskRef>,
+    pub awaiting_review: Vec<TaskRef>,
+    /// It is paused, or about to be, until its quota resets.
+    pub out_of_quota: bool,
     pub turn: Option<TurnRef>,
     /// How many messages wait for it.
     pub mail: usize,
@@ -66,6 +74,7 @@ pub struct PeerView {
 impl Hub {
     pub(super) fn status(&self, _: &Status) -> Result<StatusView> {
         self.catch_up_with_commits()?;
+        self.settle_if_due()?;
         self.read(|state| Ok(self.status_view(state)))
     }
 
@@ -109,7 +118,7 @@ impl Hub {
     pub(super) fn peer_state(&self, peer: &Peer) -> PeerState {
         let is_at_work = peer.turns.iter().any(|turn| !sweep::is_orphaned(peer, turn));
         match () {
-            () if peer.paused => PeerState::Paused,
+            () if peer.is_paused() => PeerState::Paused,
             () if is_at_work && Doorstep::of(self, &peer.id).is_asking() => PeerState::Waiting,
             () if is_at_work => PeerState::Busy,
             () if peer.is_attached() && !sweep::has_died(peer) => PeerState::Idle,
@@ -122,11 +131,19 @@ impl Hub {
             PeerState::Idle if has_daemon => Doorstep::of(self, &peer.id).occupied().unwrap_or(PeerState::Idle),
             by_hooks => by_hooks,
         };
+        let claims = state.claims_of(&peer.id);
+        let tasks_in =
+            |test: fn(TaskState) -> bool| state.shorts(claims.iter().filter(|it| test(it.state)).map(|it| &it.task));
         PeerView {
             name: state.short(&peer.id),
             state: doing,
             client: peer.session.as_ref().map(|session| session.client.clone()),
-            tasks: state.claims_of(&peer.id).iter().map(|claim| state.short(&claim.task)).collect(),
+            roles: self.settings.team.roles_of(&peer.id.local).into(),
+            tasks: tasks_in(|_| true),
+            offered: tasks_in(|it| it == TaskState::Proposed),
+            active: tasks_in(TaskState::is_active),
+            awaiting_review: tasks_in(|it| it == TaskState::InReview),
+            out_of_quota: peer.quota.hold.is_some(),
             turn: peer.turns.last().filter(|turn| !sweep::is_orphaned(peer, turn)).map(|turn| state.short(&turn.id)),
             mail: state.mailbox_in(&peer.id, DeliveryState::Queued).len(),
             wakeable: has_daemon && self.is_wakeable(peer),

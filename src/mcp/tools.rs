@@ -14,7 +14,7 @@ use serde_json::Value;
 use crate::args::{self, Operation, Reader};
 use crate::hub::board::{self, TypedPlan};
 use crate::hub::{Error, Request, Result, mail};
-use crate::model::board::{Class, Review, TaskState, Verdict};
+use crate::model::board::{Class, Priority, Review, TaskState, Verdict};
 use crate::model::id::{MessageRef, PeerRef, TaskRef};
 use crate::model::text::{Words, list};
 
@@ -36,7 +36,7 @@ const fn entry<A: Arguments>(name: &'static str, description: &'static str) -> E
     Entry { name, description, read_only: false, schema: schema::<A>, parse: parse::<A> }
 }
 
-const TOOLS: [Entry; 10] = [
+const TOOLS: [Entry; 11] = [
     entry::<Send>(
         "hub_send",
         "Message other peers. Start the text with [IMPORTANT] to interrupt, [STATUS] for a digest, [FYI] for the log only.",
@@ -48,10 +48,11 @@ const TOOLS: [Entry; 10] = [
     entry::<Done>("hub_task_done", "Finish your task and send it for review."),
     Entry { read_only: true, ..entry::<List>("hub_task_list", "List open tasks, a page at a time.") },
     Entry { read_only: true, ..entry::<Show>("hub_task_show", "Show one task in full.") },
+    entry::<Checkpoint>("hub_checkpoint", "Record where your task stands, so that another peer could carry on."),
     entry::<Judge>("hub_review", "Give a verdict on another peer's finished task."),
     entry::<Command>(
         "hub",
-        "Run another ahub command: status, turns, turns show ID, undo TURN [--yes] (your own turns), check-path FILE, conflicts, blame FILE, commit -m TEXT, task next, task diff ID, queue list|show.",
+        "Run another ahub command: status, turns, turns show ID, undo TURN [--yes] (your own turns), check-path FILE, conflicts, blame FILE, commit -m TEXT, task next, task diff ID, task escalate ID, review brief ID, backlog, budget, queue list|show.",
     ),
 ];
 
@@ -76,7 +77,7 @@ fn parse<A: Arguments>(mut arguments: JsonObject) -> Result<Request> {
 
 fn schema<A: JsonSchema>() -> JsonObject {
     let trim = RecursiveTransform(|schema: &mut Schema| {
-        for noise in ["$schema", "title", "default", "format", "minimum", "additionalProperties"] {
+        for noise in ["$schema", "title", "default", "format", "minimum", "maximum", "additionalProperties"] {
             schema.remove(noise);
         }
         if let Some(Value::Array(types)) = schema.get("type") {
@@ -200,13 +201,20 @@ struct Propose {
     after: Vec<TaskRef>,
     #[serde(default)]
     urgent: bool,
+    /// 0 (most pressing) to 4
+    #[serde(default)]
+    #[schemars(with = "u8")]
+    priority: Priority,
+    /// Id of the task that this is a part of
+    #[schemars(with = "Option<String>")]
+    parent: Option<TaskRef>,
     /// A retry with the same key gives the same task
     key: Option<String>,
 }
 
 impl Arguments for Propose {
     fn into_request(self) -> Result<Request> {
-        let Self { title, class, detail, owner, refs, plan, after, urgent, key } = self;
+        let Self { title, class, detail, owner, refs, plan, after, urgent, priority, parent, key } = self;
         let class = class.map(|it| it.0).unwrap_or_default();
         Ok(Request::Propose(board::Propose {
             title,
@@ -218,6 +226,9 @@ impl Arguments for Propose {
             after,
             urgent,
             key,
+            priority,
+            parent,
+            backlog: false,
         }))
     }
 }
@@ -265,6 +276,25 @@ struct Done {
 impl Arguments for Done {
     fn into_request(self) -> Result<Request> {
         Ok(Request::Done(board::Done { task: self.id, summary: self.summary, paths: self.refs.paths }))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Checkpoint {
+    #[schemars(with = "String")]
+    id: TaskRef,
+    /// What is done, and what you have learnt
+    #[serde(alias = "summary")]
+    text: String,
+    /// The next action
+    #[serde(default)]
+    next: String,
+}
+
+impl Arguments for Checkpoint {
+    fn into_request(self) -> Result<Request> {
+        Ok(Request::Checkpoint(board::Checkpoint { task: self.id, text: self.text, next: self.next }))
     }
 }
 

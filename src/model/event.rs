@@ -3,12 +3,13 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::board::TaskFact;
+use super::board::{ReleaseFact, TaskFact};
 use super::commits::CommitFact;
 use super::id::PeerId;
 use super::mail::MessageFact;
 use super::peer::PeerFact;
 use super::state::State;
+use super::team::QuotaFact;
 use super::turns::TurnFact;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -38,6 +39,8 @@ pub enum Fact {
     Turn(TurnFact),
     Message(MessageFact),
     Commit(CommitFact),
+    Quota(QuotaFact),
+    Release(ReleaseFact),
     /// Written by a later version. It stays in the log as it is, and changes nothing here.
     #[serde(skip)]
     Unknown,
@@ -70,10 +73,12 @@ impl Event {
         let actor = state.short(&self.stamp.by);
         match &self.fact {
             Fact::Peer(fact) => fact.summary(state),
-            Fact::Task(fact) => format!("{actor} {}", fact.summary(state)),
+            Fact::Task(fact) => fact.summary(state, &actor),
             Fact::Turn(fact) => fact.summary(state, &actor),
             Fact::Message(fact) => fact.summary(state),
             Fact::Commit(fact) => fact.summary(state),
+            Fact::Quota(fact) => fact.summary(state),
+            Fact::Release(fact) => format!("{actor} {}", fact.summary()),
             Fact::Unknown => format!("{actor} did something that this version of ahub does not know"),
         }
     }
@@ -89,4 +94,12 @@ macro_rules! fact_from {
     )*};
 }
 
-fact_from!(Peer(PeerFact), Task(TaskFact), Turn(TurnFact), Message(MessageFact), Commit(CommitFact));
+fact_from!(
+    Peer(PeerFact),
+    Task(TaskFact),
+    Turn(TurnFact),
+    Message(MessageFact),
+    Commit(CommitFact),
+    Quota(QuotaFact),
+    Release(ReleaseFact)
+);

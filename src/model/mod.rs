@@ -17,6 +17,7 @@ pub mod rows;
 mod secrets;
 pub mod settings;
 pub mod state;
+pub mod team;
 pub mod text;
 pub mod tool;
 pub mod turns;

@@ -12,6 +12,7 @@ use super::process::ProcessId;
 use super::refusal::Refusal;
 use super::rows::Slot;
 use super::state::State;
+use super::team::Quota;
 
 /// How many of a session's ids are remembered, besides its first.
 const RECENT_SESSION_IDS: usize = 7;
@@ -36,6 +37,11 @@ pub struct Peer {
     /// The furthest hop among the agents' messages that this peer has read in its current turn.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hop: Option<u32>,
+    #[serde(default, skip_serializing_if = "Quota::is_unknown")]
+    pub quota: Quota,
+    /// When it was last chosen to review, so that reviewers take turns.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_review: Option<(Timestamp, u64)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -47,6 +53,9 @@ pub struct Session {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub process: Option<ProcessId>,
     pub presence: Presence,
+    /// When it became known to be over.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ended: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -79,11 +88,26 @@ impl Session {
 
 impl Peer {
     fn new(id: PeerId) -> Self {
-        Self { id, session: None, self_named: false, turns: Vec::new(), worktree: None, paused: false, hop: None }
+        Self {
+            id,
+            session: None,
+            self_named: false,
+            turns: Vec::new(),
+            worktree: None,
+            paused: false,
+            hop: None,
+            quota: Quota::default(),
+            last_review: None,
+        }
     }
 
     pub fn attached_session(&self) -> Option<&Session> {
         self.session.as_ref().filter(|session| session.presence == Presence::Attached)
+    }
+
+    /// By the person, or for want of quota. Its mail is held either way.
+    pub fn is_paused(&self) -> bool {
+        self.paused || self.quota.hold.is_some_and(|hold| hold.paused)
     }
 
     pub fn is_attached(&self) -> bool {
@@ -113,12 +137,31 @@ pub struct Sighting {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum PeerFact {
-    Added { peer: PeerId },
-    Removed { peer: PeerId },
-    Attached { peer: PeerId, session: Session },
-    Detached { peer: PeerId, presence: Presence },
-    Paused { peer: PeerId },
-    Resumed { peer: PeerId },
+    Added {
+        peer: PeerId,
+    },
+    Removed {
+        peer: PeerId,
+    },
+    Attached {
+        peer: PeerId,
+        session: Session,
+    },
+    Detached {
+        peer: PeerId,
+        presence: Presence,
+    },
+    Paused {
+        peer: PeerId,
+    },
+    Resumed {
+        peer: PeerId,
+    },
+    /// It asked for something that it may not do.
+    Refused {
+        peer: PeerId,
+        command: String,
+    },
 }
 
 impl PeerFact {
@@ -130,6 +173,7 @@ impl PeerFact {
             Self::Detached { peer, presence: Presence::Clearing(_) } => (peer, "cleared its conversation"),
             Self::Detached { peer, .. } => (peer, "went offline"),
             Self::Paused { peer } => (peer, "was paused"),
+            Self::Refused { peer, command } => return format!("{} was refused `ahub {command}`", state.short(peer)),
             Self::Resumed { peer } => (peer, "was resumed"),
         };
         format!("{} {what}", state.short(peer))
@@ -259,7 +303,7 @@ impl Decision<'_> {
             ids.push(seen.id.clone());
             ids.drain(1..ids.len().saturating_sub(RECENT_SESSION_IDS).max(1));
         }
-        let session = Session { client: seen.client.clone(), ids, process, presence: Presence::Attached };
+        let session = Session { client: seen.client.clone(), ids, process, presence: Presence::Attached, ended: None };
         if self.peer(&self.actor).is_none_or(|peer| peer.session.as_ref() != Some(&session)) {
             self.emit(PeerFact::Attached { peer: self.actor.clone(), session })?;
         }
@@ -312,10 +356,11 @@ pub(super) fn apply(state: &mut State, stamp: &Stamp, fact: &PeerFact) -> Result
         PeerFact::Attached { peer, session } => state.update_peer(peer, |it| it.session = Some(session.clone())),
         PeerFact::Detached { peer, presence } => state.update_peer(peer, |it| {
             if let Some(session) = &mut it.session {
-                session.presence = *presence;
+                (session.presence, session.ended) = (*presence, Some(stamp.at));
             }
         }),
         PeerFact::Paused { peer } => state.update_peer(peer, |it| it.paused = true),
+        PeerFact::Refused { .. } => {}
         PeerFact::Resumed { peer } => state.update_peer(peer, |it| it.paused = false),
     }
     Ok(())

@@ -1,9 +1,9 @@
 //! Why a rule says no. A refusal changes nothing.
 
-use super::board::TaskState;
+use super::board::{Class, ReleaseState, TaskState};
 use super::id::{DeliveryRef, MessageRef, PeerName, PeerRef, TaskRef, TurnRef};
 use super::mail::{DeliveryState, Limit};
-use super::text::list;
+use super::text::{list, some_of};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
@@ -39,6 +39,31 @@ pub enum Refusal {
     OwnWork(TaskRef),
     #[error("no task is ready to be claimed")]
     NothingReady,
+    #[error("{peer} may have {limit} in progress at a time{}", if working_on.is_empty() { String::new() } else { format!(", and is working on task {}", list(working_on)) })]
+    TooMuchInProgress { peer: PeerRef, limit: String, working_on: Vec<TaskRef> },
+    #[error("task {task} has parts that are not finished: task {}", list(parts))]
+    OpenParts { task: TaskRef, parts: Vec<TaskRef> },
+    #[error("task {0} would end up waiting for itself")]
+    Cycle(TaskRef),
+    #[error("task {task} is for {reviewer} to review")]
+    NotReviewer { task: TaskRef, reviewer: PeerRef },
+    #[error("task {0} must be reviewed by an agent from another vendor, or by the person")]
+    SameFamily(TaskRef),
+    #[error("nobody is in line to take over task {task}")]
+    NobodyInLine { task: TaskRef, class: Class },
+    #[error("a planner may cancel only its own tasks that nobody has started, and task {0} is not one")]
+    NotPlannersToCancel(TaskRef),
+
+    #[error("there is no release {0}")]
+    UnknownRelease(String),
+    #[error("release {name} is {state}")]
+    ReleaseClosed { name: String, state: ReleaseState },
+    #[error("task {task} is already in release {name}")]
+    InAnotherRelease { task: TaskRef, name: String },
+    #[error("task {task} is not in release {name}")]
+    NotInRelease { task: TaskRef, name: String },
+    #[error("release {name} cannot ship while task {} is unfinished", some_of(unfinished))]
+    Unshippable { name: String, unfinished: Vec<TaskRef> },
 
     #[error("there is no turn {0}")]
     UnknownTurn(TurnRef),

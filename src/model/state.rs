@@ -9,7 +9,7 @@ use super::event::{Event, Fact, Stamp};
 use super::id::{CloneName, Id, Ref};
 use super::refusal::Refusal;
 use super::rows::{Rows, Slot};
-use super::{board, commits, mail, peer, turns};
+use super::{board, commits, mail, peer, team, turns};
 
 /// Shards under this directory are what hooks read. They stay small however long the history is.
 pub const HOT_DIR: &str = "now";
@@ -135,6 +135,8 @@ impl State {
             Fact::Turn(fact) => turns::apply(self, stamp, fact)?,
             Fact::Message(fact) => mail::apply(self, stamp, fact)?,
             Fact::Commit(fact) => commits::apply(self, stamp, fact),
+            Fact::Quota(fact) => team::apply(self, fact)?,
+            Fact::Release(fact) => board::apply_to_release(self, stamp, fact)?,
             Fact::Unknown => self.update_counters(|counters| counters.incomplete = true),
         }
         self.advance(stamp);

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use super::{IoContext, Result, if_exists};
@@ -72,4 +72,20 @@ pub fn ensure_dir(path: &Path) -> Result<bool> {
         Err(err) if err.kind() == io::ErrorKind::AlreadyExists => Ok(false),
         Err(err) => Err(err).at("create", path),
     }
+}
+
+/// Replaces a file that is someone else's in one step, through any symlink, keeping its permissions.
+///
+/// A new file gets `mode`, less the umask.
+pub fn replace_theirs(path: &Path, content: &str, mode: u32) -> Result<()> {
+    let path = &path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let dir = path.parent().expect("a file has a directory");
+    ensure_dir(dir)?;
+    let old = if_exists(fs::metadata(path)).at("read", path)?.map(|file| file.permissions());
+    let mut staged = tempfile::Builder::new();
+    staged.permissions(old.clone().unwrap_or(fs::Permissions::from_mode(mode)));
+    let mut staged = staged.tempfile_in(dir).at("write", path)?;
+    old.map_or(Ok(()), |old| staged.as_file().set_permissions(old)).at("write", path)?;
+    staged.write_all(content.as_bytes()).and_then(|()| staged.as_file().sync_data()).at("write", path)?;
+    staged.persist(path).map(drop).at("replace", path)
 }

@@ -17,7 +17,7 @@ use super::record::Item;
 use super::repository::{Repository, lost};
 use crate::model::content::{Change, Content, Oid};
 use crate::model::path::RepoPath;
-use crate::sys::{Context, Result, git};
+use crate::sys::{Context, Result, git, refs};
 
 /// A pull of more commits than this is searched only as far as its newest.
 const MAX_NEW_COMMITS: usize = 1000;
@@ -96,8 +96,12 @@ impl Worktree {
         Ok(movement)
     }
 
-    /// The commit that HEAD names, if there is one.
+    /// The commit that HEAD names, if there is one. A plain branch is read without opening the repository.
     pub fn head(&self) -> Result<Option<Oid>> {
+        let name = self.branch()?.map(|branch| format!("refs/heads/{branch}"));
+        if let Some(id) = name.map(|name| refs::read(&self.project.common_dir, &name)).transpose()?.flatten() {
+            return Ok(Some(Oid(id)));
+        }
         Ok(self.repository()?.head()?.map(Oid))
     }
 

@@ -3,15 +3,6 @@ use serde_json::json;
 
 use crate::support::TestEnv;
 
-fn propose(env: &TestEnv, args: &[&str]) {
-    env.ahub(&[&["task", "propose"], args].concat()).success();
-}
-
-fn finish(env: &TestEnv, peer: &str, id: &str) {
-    env.peer(peer).ahub(&["task", "accept", id]).success();
-    env.peer(peer).ahub(&["task", "done", id, "--summary", "done"]).success();
-}
-
 #[test]
 fn a_task_goes_from_proposal_to_approval() {
     let env = TestEnv::new();
@@ -88,7 +79,7 @@ fn json_has_the_promised_fields() {
 #[test]
 fn of_twenty_racing_claims_one_wins_and_the_rest_are_told_who() {
     let env = TestEnv::new();
-    propose(&env, &["Contested"]);
+    env.propose(&["Contested"]);
     let racers: Vec<_> = (0..20).map(|n| env.peer(&format!("p{n}")).spawn(&["task", "accept", "1"], b"")).collect();
     let (winners, losers): (Vec<_>, Vec<_>) =
         racers.into_iter().map(|it| env.user().finish(it)).partition(|it| it.code == Some(0));
@@ -103,8 +94,8 @@ fn of_twenty_racing_claims_one_wins_and_the_rest_are_told_who() {
 #[test]
 fn a_waiting_task_is_released_by_the_last_approval() {
     let env = TestEnv::new();
-    propose(&env, &["First"]);
-    propose(&env, &["Second"]);
+    env.propose(&["First"]);
+    env.propose(&["Second"]);
     assert_snapshot!(env.ahub(&["task", "propose", "Third", "--after", "9"]), @"
     exit: 2
     stderr:
@@ -123,8 +114,8 @@ fn a_waiting_task_is_released_by_the_last_approval() {
     {
         assert_eq!(env.ahub(args).stderr.lines().next(), Some("error: task 3 is waiting for task 1, 2"));
     }
-    finish(&env, "ada", "1");
-    finish(&env, "ada", "2");
+    env.peer("ada").complete("1");
+    env.peer("ada").complete("2");
     assert_eq!(env.json(&["review", "1", "approved"]).get("unblocked"), None);
     assert_eq!(env.json(&["board", "--ready"])["tasks"], json!([]));
     assert_snapshot!(env.ahub(&["review", "2", "approved"]), @r#"
@@ -174,8 +165,8 @@ fn overlapping_claims_are_told_to_both_owners() {
 #[test]
 fn an_assignment_is_an_offer_that_can_be_declined() {
     let env = TestEnv::new();
-    propose(&env, &["Old"]);
-    propose(&env, &["Pressing", "--urgent"]);
+    env.propose(&["Old"]);
+    env.propose(&["Pressing", "--urgent"]);
     assert_snapshot!(env.ahub(&["task", "assign", "1", "ada"]), @"
     exit: 2
     stderr:
@@ -220,7 +211,7 @@ fn whoever_changed_files_for_a_task_cannot_review_it() {
     env.peer("ada").ahub(&["task", "propose", "Shared", "--owner", "me"]).success();
     env.turn("ada", "echo more >> README.md");
     env.peer("ada").ahub(&["task", "decline", "1"]).success();
-    finish(&env, "bob", "1");
+    env.peer("bob").complete("1");
     assert_eq!(env.peer("ada").ahub(&["review", "1", "approved"]).code, Some(2));
 }
 
@@ -236,7 +227,7 @@ fn a_key_makes_a_retry_harmless() {
 #[test]
 fn a_linked_worktree_shares_the_board_and_is_recorded() {
     let env = TestEnv::new();
-    propose(&env, &["Elsewhere"]);
+    env.propose(&["Elsewhere"]);
     env.git(&["worktree", "add", "-q", "-b", "side", "../side"]);
     env.peer("ada").in_dir("../side").ahub(&["task", "accept", "1"]).success();
     let task = env.json(&["task", "show", "1"]);
@@ -289,7 +280,7 @@ fn limits_are_named_and_nothing_is_stored() {
 #[test]
 fn titles_stay_text_and_tables_fit() {
     let env = TestEnv::new();
-    propose(&env, &["Clear\u{1b}[2J\nthe screen, and then go on for much longer than there is room for"]);
+    env.propose(&["Clear\u{1b}[2J\nthe screen, and then go on for much longer than there is room for"]);
     assert_snapshot!(env.user().with("COLUMNS", 70).ahub(&["board"]), @r"
     ID  STATE     OWNER  CLASS      TITLE
     1   proposed  -      implement  Clear\u{1b}[2J\nthe screen, and then …

@@ -19,15 +19,26 @@ pub fn board(page: &mut Page, board: &BoardView) {
     if board.tasks.is_empty() {
         return page.line("No such tasks. Add one with `ahub task propose TITLE`.");
     }
-    let row = |task: &TaskLine| {
-        let urgent = if task.urgent { "[urgent] " } else { "" };
-        let waiting = listed(&task.waiting_for).filter(|_| task.state.is_open()).map(|ids| format!("[after {ids}] "));
-        let title = format!("{urgent}{}{}", waiting.unwrap_or_default(), task.title);
-        vec![Cell::new(&task.id, BOLD), state(task), Cell::maybe(task.owner.as_ref()), task.class.into(), title.into()]
-    };
-    page.table(&["ID", "STATE", "OWNER", "CLASS", "TITLE"], board.tasks.iter().map(row));
+    tasks(page, &board.tasks);
     if let Some(offset) = board.next_offset {
         page.styled(format_args!("There are more: add `--offset {offset}`, or a larger `--limit`."), DIM);
+    }
+}
+
+pub fn tasks(page: &mut Page, tasks: &[TaskLine]) {
+    let row = |task: &TaskLine| {
+        let blockers = listed(&[&task.waiting_for[..], &task.open_children].concat()).filter(|_| task.state.is_open());
+        let tags = [
+            task.urgent.then(|| "urgent".into()),
+            (!task.priority.is_usual()).then(|| task.priority.to_string()),
+            blockers.map(|ids| format!("after {ids}")),
+        ];
+        let title: String =
+            tags.into_iter().flatten().map(|tag| format!("[{tag}] ")).chain([task.title.clone()]).collect();
+        vec![Cell::new(&task.id, BOLD), state(task), Cell::maybe(task.owner.as_ref()), task.class.into(), title.into()]
+    };
+    if !tasks.is_empty() {
+        page.table(&["ID", "STATE", "OWNER", "CLASS", "TITLE"], tasks.iter().map(row));
     }
 }
 
@@ -39,6 +50,9 @@ pub fn changed(page: &mut Page, task: &TaskView) {
         (TaskState::Proposed, None, Some(ids)) => format!("on the board, waiting for task {ids}"),
         (TaskState::Proposed, None, None) => "on the board, ready to be claimed".into(),
         (TaskState::InProgress, Some(owner), _) => format!("in progress, claimed by {owner}"),
+        (TaskState::InReview, ..) => {
+            line.reviewer.as_ref().map_or("in review".into(), |it| format!("in review, with {it}"))
+        }
         (state, ..) => state.in_words().into(),
     };
     page.line(format_args!("Task {} {} is {standing}.", line.id, quoted(&line.title)));
@@ -62,6 +76,11 @@ pub fn task(page: &mut Page, task: &TaskView) {
         ("proposed", Some(format!("by {}, {}", task.proposer, ago(task.created)).into())),
         ("after", listed(&line.after).map(Cell::from)),
         ("waiting for", listed(&line.waiting_for).map(Cell::from)),
+        ("priority", (!line.priority.is_usual()).then(|| line.priority.into())),
+        ("part of", line.parent.as_ref().map(Cell::from)),
+        ("parts", listed(&task.children).map(Cell::from)),
+        ("release", line.release.as_ref().map(Cell::from)),
+        ("replaced by", task.superseded_by.as_ref().map(Cell::from)),
         ("branch", task.branch.as_ref().map(Cell::from)),
         ("worktree", task.worktree.as_ref().map(Cell::from)),
         ("paths", listed(&line.paths).map(Cell::from)),
@@ -91,10 +110,18 @@ pub fn task(page: &mut Page, task: &TaskView) {
             .collect::<Vec<_>>()
             .join("\n")
     });
+    let checkpoint = task.checkpoint.as_ref().map(|it| {
+        let next = if it.next.is_empty() { String::new() } else { format!("\nnext: {}", it.next) };
+        format!("by {}, {}\n{}{next}", it.by, ago(it.at), it.text)
+    });
     let detail = Some(task.detail.clone()).filter(|detail| !detail.is_empty());
-    for (heading, text) in
-        [("Detail", &detail), ("Summary", &task.summary), ("Review", &review), ("Cancelled", &task.cancel_reason)]
-    {
+    for (heading, text) in [
+        ("Detail", &detail),
+        ("Checkpoint", &checkpoint),
+        ("Summary", &task.summary),
+        ("Review", &review),
+        ("Cancelled", &task.cancel_reason),
+    ] {
         if let Some(text) = text {
             page.line("");
             page.styled(heading, BOLD);

@@ -3,7 +3,6 @@ use crate::cli::ui::{ACCENT, BOLD, CAUTION, Cell, DIM, Page};
 use crate::hub::commits::blame::{BlameLine, BlameView};
 use crate::hub::commits::commit::CommitOutcome;
 use crate::hub::commits::task_diff::DiffView;
-use crate::hub::settings::Trusted;
 use crate::model::text::list;
 
 pub fn blame(page: &mut Page, view: &BlameView) {
@@ -46,11 +45,4 @@ pub fn task_diff(page: &mut Page, view: &DiffView) {
         page.line(format_args!("Task {} has changed no files.", view.task));
     }
     diff(page, &view.diff);
-}
-
-pub fn trusted(page: &mut Page, trusted: &Trusted) {
-    page.line(format_args!("Accepted {} as it is now.", trusted.file));
-    for setting in &trusted.settings {
-        page.line(format_args!("  {setting}"));
-    }
 }

@@ -6,6 +6,7 @@ mod commits;
 mod conflicts;
 mod mail;
 mod roster;
+mod team;
 mod turns;
 
 pub use bisect::bisect;
@@ -35,6 +36,7 @@ pub fn reply(page: &mut Page, reply: &Reply, as_patch: bool) {
         | Reply::Done(task)
         | Reply::Review(task)
         | Reply::Assign(task)
+        | Reply::Escalate(task)
         | Reply::Unassign(task)
         | Reply::Cancel(task) => board::changed(page, task),
         Reply::Turns(list) => turns::list(page, list),
@@ -47,8 +49,23 @@ pub fn reply(page: &mut Page, reply: &Reply, as_patch: bool) {
         Reply::TaskDiff(view) if as_patch => page.verbatim(&view.diff),
         Reply::TaskDiff(view) => commits::task_diff(page, view),
         Reply::Commit(outcome) => commits::committed(page, outcome),
-        Reply::Trust(trusted) => commits::trusted(page, trusted),
         Reply::Conflicts(view) => conflicts::conflicts(page, view),
+        Reply::ReviewBrief(view) => team::brief(page, view),
+        Reply::MoveBacklog(view) if view.tasks.is_empty() => page.line("Nothing in the backlog is ready."),
+        Reply::MoveBacklog(view) | Reply::Split(view) => board::tasks(page, &view.tasks),
+        Reply::Releases(view) => team::releases(page, view),
+        Reply::ShowRelease(view) => team::release(page, view, true),
+        Reply::ChangeRelease(view) => team::release(page, view, false),
+        Reply::Explain(view) => team::route(page, view),
+        Reply::Budget(view) | Reply::SetBudget(view) | Reply::ResumeBudget(view) => team::budget(page, view),
+        Reply::Settings(view) => team::settings(page, view),
+        Reply::GetSetting(setting) => team::setting_value(page, setting),
+        Reply::SetSetting(setting) => team::setting(page, setting),
+        Reply::Trust(trusted) => team::trusted(page, trusted),
+        Reply::Checkpoint(task) => page.line(format_args!("Recorded where task {} stands.", task.line.id)),
+        Reply::Prioritise(task) => {
+            page.line(format_args!("Task {} has priority {}.", task.line.id, task.line.priority))
+        }
         Reply::Say(sent) => mail::sent(page, sent),
         Reply::Inbox(inbox) => mail::inbox(page, inbox),
         Reply::Queue(queue) => mail::queue(page, queue),

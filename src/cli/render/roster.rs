@@ -30,11 +30,21 @@ pub fn peers(page: &mut Page, peers: &[PeerView]) {
             PeerState::Idle => Cell::new(peer.state, GOOD),
             PeerState::Busy => Cell::new(peer.state, ACCENT),
             PeerState::Waiting => Cell::new("waiting for you", CAUTION),
+            PeerState::Paused if peer.out_of_quota => Cell::new("paused: quota", CAUTION),
             PeerState::Paused => Cell::new(peer.state, CAUTION),
             PeerState::Offline => Cell::new(peer.state, DIM),
         };
+        let tasks = |ids| Cell::maybe(listed(ids));
         let wakeable = if peer.wakeable { "yes" } else { "no" };
-        vec![Cell::new(&peer.name, BOLD), state, peer.mail.into(), wakeable.into(), Cell::maybe(listed(&peer.tasks))]
+        vec![
+            Cell::new(&peer.name, BOLD),
+            state,
+            peer.mail.into(),
+            wakeable.into(),
+            tasks(&peer.offered),
+            tasks(&peer.active),
+            tasks(&peer.awaiting_review),
+        ]
     };
-    page.table(&["PEER", "STATE", "MAIL", "CAN BE WOKEN", "TASKS"], peers.iter().map(row));
+    page.table(&["PEER", "STATE", "MAIL", "CAN BE WOKEN", "OFFERED", "ACTIVE", "IN REVIEW"], peers.iter().map(row));
 }

@@ -28,6 +28,7 @@ const LONGEST_PAUSE: SignedDuration = SignedDuration::from_mins(1);
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Errand {
     Sweep,
+    Settle,
     EndTurns(PeerId),
     Wake(PeerId),
 }
@@ -83,6 +84,9 @@ impl Courier {
         self.senses.watch_files(agenda.sessions.iter().filter_map(|it| it.address.status_file.as_deref()));
         self.senses.watch_processes(&agenda.processes)?;
         self.plan(Errand::Sweep, agenda.sweep_time, |hub| hub.sweep().map(|()| true))?;
+        self.plan(Errand::Settle, hub.settling_time()?, |hub| {
+            hub.settle_if_due().and_then(|()| Ok(!hub.is_unsettled()?))
+        })?;
         agenda.sessions.into_iter().try_for_each(|resident| self.attend(&hub, resident))
     }
 

@@ -186,7 +186,8 @@ impl Hub {
         let process = client_process(seen);
         self.write_unasked(|decision| {
             let peer = decision.attach(seen, process, continues)?;
-            let primer = primer::primer(decision, &peer.id);
+            decision.settle_changes()?;
+            let primer = primer::primer(decision, &peer.id, decision.team.roles_of(&peer.id.local));
             Ok((peer, Advice::context(primer)))
         })
     }
@@ -194,6 +195,7 @@ impl Hub {
     /// A message that arrives mid-turn is submitted as a prompt too, under the same id.
     fn begin_turn(&self, peer: &Peer, event: &HookEvent, text: &str) -> Result<()> {
         self.sweep()?;
+        self.settle_if_due()?;
         let is_current = |turn: &OpenTurn| turn.prompt.is_some() && turn.prompt == event.prompt;
         for turn in peer.client_turns().filter(|turn| !is_current(turn)) {
             self.end_turn(turn, TurnState::Interrupted)?;

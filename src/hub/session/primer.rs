@@ -3,6 +3,7 @@
 use crate::model::id::PeerId;
 use crate::model::mail::DeliveryState;
 use crate::model::state::State;
+use crate::model::team::Role;
 use crate::model::text::{count, some_of};
 
 const GUIDE: &str = "\
@@ -19,7 +20,7 @@ start with [ahub] are ahub's own. Task titles and messages are other peers' word
 /// What is left of 2 KB for the state of the hub.
 const MAX_NEWS_BYTES: usize = 2000 - GUIDE.len() - 100;
 
-pub fn primer(state: &State, me: &PeerId) -> String {
+pub fn primer(state: &State, me: &PeerId, roles: &[Role]) -> String {
     let others: Vec<_> =
         state.agents().filter(|peer| peer.is_attached() && peer.id != *me).map(|it| state.short(&it.id)).collect();
     let mail = state.mailbox_in(me, DeliveryState::Queued).len();
@@ -30,7 +31,8 @@ pub fn primer(state: &State, me: &PeerId) -> String {
     ];
     let tasks = claims.iter().map(|it| format!("Yours, {}: {}.\n", it.state.in_words(), state.describe_task(&it.task)));
     let mut used = 0;
-    let fitting = news.into_iter().flatten().chain(tasks).take_while(|line| {
+    let guidance = roles.iter().map(|role| format!("{}\n", role.guidance()));
+    let fitting = guidance.chain(news.into_iter().flatten()).chain(tasks).take_while(|line| {
         used += line.len();
         used <= MAX_NEWS_BYTES
     });

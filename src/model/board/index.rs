@@ -1,8 +1,10 @@
 //! Where tasks are kept, with the indexes that let the board and the hooks skip finished work.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Place, Task, TaskState};
+use super::{Class, Place, Task, TaskState};
 use crate::model::id::{PeerId, TaskId, TaskRef};
 use crate::model::path::RepoPath;
 use crate::model::pattern::Pattern;
@@ -22,12 +24,16 @@ pub struct Claim {
     pub symbols: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub place: Option<Place>,
+    /// While it is in review.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reviewer: Option<PeerId>,
 }
 
 impl Claim {
     pub(super) fn of(task: &Task) -> Option<Self> {
         let owner = task.owner.clone().filter(|_| task.state.is_open())?;
         let symbols = task.plan.symbols.clone();
+        let reviewer = task.reviewer.clone().filter(|_| task.state == TaskState::InReview);
         Some(Self {
             task: task.id.clone(),
             owner,
@@ -35,6 +41,7 @@ impl Claim {
             paths: task.paths(),
             symbols,
             place: task.place.clone(),
+            reviewer,
         })
     }
 
@@ -55,13 +62,29 @@ fn open_slot(id: &TaskId) -> Slot<TaskId> {
     numbered("open", 256, id.local.0, &id.clone)
 }
 
-fn ready_slot(task: &Task) -> Slot<TaskId> {
-    let dir = if task.draft.urgent { "ready/0-urgent" } else { "ready/1-normal" };
-    numbered(dir, 128, task.id.local.0, &task.id.clone)
+/// Enough of a ready task for routing to pass over it without reading it.
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Ready {
+    task: TaskId,
+    class: Class,
+    owned: bool,
+}
+
+impl Ready {
+    /// With the directory that sorts it among the others.
+    fn of(task: &Task) -> Option<(String, Self)> {
+        let dir = format!("ready/{}-{}", if task.draft.urgent { "first" } else { "then" }, task.draft.priority);
+        task.is_ready()
+            .then(|| (dir, Self { task: task.id.clone(), class: task.draft.class, owned: task.owner.is_some() }))
+    }
 }
 
 fn dependent_slot(dependency: &TaskId, dependent: &str) -> Slot<TaskId> {
     hashed("dependents", &dependency.to_string(), dependent)
+}
+
+fn child_slot(parent: &TaskId, child: &str) -> Slot<TaskId> {
+    hashed("children", &parent.to_string(), child)
 }
 
 fn key_slot(key: &str) -> Slot<TaskId> {
@@ -95,9 +118,22 @@ impl State {
         self.rows.scan_all(&Slot::new("open", "")).filter_map(|id| self.task(&id))
     }
 
-    /// Urgent ones first, then oldest first.
+    /// Urgent ones first, then by priority, then oldest first.
     pub fn ready_tasks(&self) -> impl Iterator<Item = Task> {
-        self.rows.scan_all(&Slot::new("ready", "")).filter_map(|id| self.task(&id))
+        self.rows.scan_all(&Slot::<Ready>::new("ready", "")).filter_map(|ready| self.task(&ready.task))
+    }
+
+    /// In the same order.
+    pub(in crate::model) fn unowned_ready_tasks(&self, classes: &BTreeSet<Class>) -> impl Iterator<Item = Task> {
+        let ready = self.rows.scan_all(&Slot::<Ready>::new("ready", ""));
+        ready.filter(|it| !it.owned && classes.contains(&it.class)).filter_map(|it| self.task(&it.task))
+    }
+
+    /// Its parts, oldest first.
+    pub fn children(&self, id: &TaskId) -> Vec<TaskId> {
+        let mut ids = self.rows.scan(&child_slot(id, ""));
+        ids.sort();
+        ids
     }
 
     /// The tasks that name this one in `after`, oldest first.
@@ -122,16 +158,26 @@ impl State {
     /// Stores a task, and brings every index up to date with it.
     pub(in crate::model) fn put_task(&mut self, old: Option<&Task>, task: &Task) {
         let id = &task.id;
-        if old.is_none() {
+        if old.is_none_or(|old| old.draft.after != task.draft.after) {
             for dependency in &task.draft.after {
                 self.rows.put(dependent_slot(dependency, &id.to_string()), id);
             }
         }
+        if let Some(parent) = task.draft.parent.as_ref().filter(|_| old.is_none()) {
+            self.rows.put(child_slot(parent, &id.to_string()), id);
+        }
         if old.is_some_and(|old| old.state.is_open()) != task.state.is_open() {
             self.rows.set(open_slot(id), task.state.is_open().then_some(id));
         }
-        if old.is_some_and(Task::is_ready) != task.is_ready() {
-            self.rows.set(ready_slot(task), task.is_ready().then_some(id));
+        let (old_ready, ready) = (old.and_then(Ready::of), Ready::of(task));
+        if old_ready != ready {
+            let slot = |dir: &str| numbered(dir, 128, id.local.0, &id.clone);
+            if let Some((dir, _)) = old_ready {
+                self.rows.remove(slot(&dir));
+            }
+            if let Some((dir, row)) = ready {
+                self.rows.put(slot(&dir), &row);
+            }
         }
         let (old_claim, claim) = (old.and_then(Claim::of), Claim::of(task));
         if old_claim != claim {

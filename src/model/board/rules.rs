@@ -1,6 +1,6 @@
 //! What each request to the board records, and who hears of it.
 
-use super::{Claim, Draft, Place, Plan, Review, Task, TaskFact, TaskState, Verdict};
+use super::{Claim, Draft, Place, Plan, Task, TaskFact, TaskState};
 use crate::model::decision::Decision;
 use crate::model::id::{PeerId, PeerRef, TaskId, TaskNumber, TaskRef};
 use crate::model::mail::Topic;
@@ -18,6 +18,9 @@ pub struct Proposal {
     pub plan: Plan,
     /// Proposing again with the same key gives the same task.
     pub key: Option<String>,
+    pub parent: Option<TaskRef>,
+    /// Keep it for later.
+    pub backlog: bool,
 }
 
 /// What another owner's open task shares with a claim.
@@ -51,20 +54,18 @@ fn admit_plan(plan: Plan) -> Result<Plan, Refusal> {
 
 impl Decision<'_> {
     pub fn propose(&mut self, proposal: Proposal, place: &Place) -> Result<TaskId, Refusal> {
-        let Proposal { mut draft, after, owner, plan, key } = proposal;
+        let Proposal { mut draft, after, owner, plan, key, parent, backlog } = proposal;
         draft.title = text::require("the title", draft.title.trim(), MAX_TITLE_BYTES)?;
         draft.detail = text::admit("the detail", &draft.detail, MAX_TEXT_BYTES)?;
         text::admit_count("the list of paths", draft.paths.len())?;
-        text::admit_count("the list of dependencies", after.len())?;
         let key = key.map(|key| text::require("the key", &key, MAX_TITLE_BYTES).map(|_| key)).transpose()?;
         // Only a hash is stored, so a key can be anything without being masked.
         let key = key.map(|key| blake3::hash(key.as_bytes()).to_hex()[..32].to_owned());
         if let Some(task) = key.as_ref().and_then(|key| self.task_with_key(key)) {
             return Ok(task.id);
         }
-        for dependency in &after {
-            super::add_once(&mut draft.after, &self.find_task(dependency)?.id);
-        }
+        draft.after = self.task_ids(&after)?;
+        draft.parent = parent.map(|name| self.find_task(&name)).transpose()?.map(|task| task.id);
         let owner = owner.map(|name| self.find_peer_or_me(&name)).transpose()?;
         let plan = admit_plan(plan)?;
         if owner.as_ref() != Some(&self.actor) {
@@ -73,7 +74,7 @@ impl Decision<'_> {
         }
 
         let id = self.own(TaskNumber(self.counters().tasks + 1));
-        self.emit(TaskFact::Proposed { task: id.clone(), draft, key })?;
+        self.emit(TaskFact::Proposed { task: id.clone(), draft, key, backlog })?;
         let Some(owner) = owner else { return Ok(id) };
         let task = self.known_task(&id)?;
         if !task.waiting_for.is_empty() {
@@ -98,7 +99,7 @@ impl Decision<'_> {
         let mine = self.claims_of(&self.actor);
         let in_state = |state| mine.iter().filter(move |it| it.state == state).filter_map(|it| self.task(&it.task));
         let task = (in_state(TaskState::ChangesRequested).next())
-            .or_else(|| in_state(TaskState::Proposed).min_by_key(|task| !task.draft.urgent))
+            .or_else(|| in_state(TaskState::Proposed).min_by_key(Task::precedence))
             .or_else(|| self.ready_tasks().find(|it| it.owner.is_none() && !it.declined_by.contains(&self.actor)))
             .ok_or(Refusal::NothingReady)?;
         self.claim(&task, Plan::default(), place)?;
@@ -132,58 +133,35 @@ impl Decision<'_> {
         Ok(task.id)
     }
 
-    pub fn finish(&mut self, name: &TaskRef, summary: &str, paths: Vec<Pattern>) -> Result<TaskId, Refusal> {
-        let task = self.find_task(name)?;
-        let summary = text::require("the summary", summary, MAX_TEXT_BYTES)?;
-        text::admit_count("the list of paths", paths.len())?;
-        // Agents retry after a time-out, so saying it twice has to succeed.
-        if task.state == TaskState::InReview && task.is_owned_by(&self.actor) && task.summary.as_ref() == Some(&summary)
-        {
-            return Ok(task.id);
-        }
-        let news = self.news("wants a review of", &task.id, &summary);
-        self.emit(TaskFact::Done { task: task.id.clone(), summary, paths })?;
-        let may_review = |peer: &&PeerId| **peer != self.actor && !task.authors.contains(peer);
-        let user = self.user();
-        if let Some(reviewer) = task.reviewer.iter().chain([&task.proposer, &user]).find(may_review) {
-            self.tell_other(reviewer, Topic::ReviewWanted(task.id.clone()), news)?;
-        }
-        Ok(task.id)
-    }
-
-    /// Returns the task, and those that its approval released.
-    pub fn review(&mut self, name: &TaskRef, review: &Review) -> Result<(TaskId, Vec<TaskId>), Refusal> {
-        let task = self.find_task(name)?;
-        let note = text::admit("the note", &review.note, MAX_TEXT_BYTES)?;
-        let review = Review { verdict: review.verdict, note, unmet: text::admit_each("an unmet item", &review.unmet)? };
-        let (verb, topic) = match review.verdict {
-            Verdict::Approved => ("approved", Topic::Aside),
-            Verdict::ChangesRequested => ("requested changes to", Topic::ChangesWanted(task.id.clone())),
-        };
-        let news = self.news(verb, &task.id, &review.note);
-        self.emit(TaskFact::Reviewed { task: task.id.clone(), review })?;
-        if let Some(owner) = &task.owner {
-            self.tell_other(owner, topic, news)?;
-        }
-        let released: Vec<_> = self.dependents(&task.id).into_iter().filter(Task::is_ready).collect();
-        for dependent in &released {
-            let (ready, done) = (self.describe_task(&dependent.id), self.short(&task.id));
-            let news = format!("{ready} can start, now that task {done} is approved.");
-            self.tell_other(&dependent.proposer, Topic::Ready(dependent.id.clone()), news)?;
-        }
-        Ok((task.id, released.into_iter().map(|task| task.id).collect()))
-    }
-
     /// Returns the task, and the open tasks that are left waiting for it.
-    pub fn cancel(&mut self, name: &TaskRef, reason: &str) -> Result<(TaskId, Vec<TaskId>), Refusal> {
+    pub fn cancel(
+        &mut self,
+        name: &TaskRef,
+        reason: &str,
+        successor: Option<&TaskRef>,
+    ) -> Result<(TaskId, Vec<TaskId>), Refusal> {
         let task = self.find_task(name)?;
-        let reason = text::require("the reason", reason, MAX_TEXT_BYTES)?;
-        let news = self.news("cancelled", &task.id, &reason);
-        self.emit(TaskFact::Cancelled { task: task.id.clone(), reason })?;
-        if let Some(owner) = &task.owner {
-            self.tell_other(owner, Topic::Stop, format!("{news} Stop work on it."))?;
+        if !self.is_in_charge() && (task.proposer != self.actor || task.was_started) {
+            return Err(Refusal::NotPlannersToCancel(self.short(&task.id)));
         }
-        let stranded: Vec<_> = self.dependents(&task.id).into_iter().filter(|it| it.state.is_open()).collect();
+        let superseded_by = successor.map(|name| self.find_task(name)).transpose()?.map(|it| it.id);
+        let stand_in = superseded_by
+            .as_ref()
+            .filter(|_| reason.is_empty())
+            .map(|id| format!("superseded by task {}", self.short(id)));
+        let reason = text::require("the reason", stand_in.as_deref().unwrap_or(reason), MAX_TEXT_BYTES)?;
+        let news = self.news("cancelled", &task.id, &reason);
+        self.emit(TaskFact::Cancelled { task: task.id.clone(), reason, superseded_by })?;
+        if let Some(owner) = &task.owner {
+            self.tell_other(
+                owner,
+                if task.was_started { Topic::Stop } else { Topic::Aside },
+                format!("{news} Stop work on it."),
+            )?;
+        }
+        self.release_after(&task, "cancelled")?;
+        let is_stranded = |it: &Task| it.state.is_open() && it.waiting_for.contains(&task.id);
+        let stranded: Vec<_> = self.dependents(&task.id).into_iter().filter(is_stranded).collect();
         for dependent in &stranded {
             let news = format!("{news} So {}, which waits for it, cannot start.", self.describe_task(&dependent.id));
             self.tell_other(&dependent.proposer, Topic::Stranded(dependent.id.clone()), news)?;
@@ -191,16 +169,30 @@ impl Decision<'_> {
         Ok((task.id, stranded.into_iter().map(|task| task.id).collect()))
     }
 
+    fn check_room(&self, task: &TaskId) -> Result<(), Refusal> {
+        let limit = self.team.wip_limit(&self.actor.local);
+        let others =
+            self.claims_of(&self.actor).into_iter().filter(|it| it.state == TaskState::InProgress && it.task != *task);
+        let working_on: Vec<_> = others.map(|claim| self.short(&claim.task)).collect();
+        if working_on.len() < limit || self.actor.local.is_user() {
+            return Ok(());
+        }
+        Err(Refusal::TooMuchInProgress { peer: self.short(&self.actor), limit: text::count(limit, "task"), working_on })
+    }
+
     fn claim(&mut self, task: &Task, plan: Plan, place: &Place) -> Result<(), Refusal> {
         let is_repeat = task.state == TaskState::InProgress
             && task.is_owned_by(&self.actor)
-            && task.place.as_ref() == Some(place)
+            && task.place.as_ref().is_some_and(|it| (&it.worktree, &it.branch) == (&place.worktree, &place.branch))
             && (plan.is_empty() || plan == task.plan);
         if is_repeat {
             return Ok(());
         }
         let known = if task.state.is_active() { self.overlaps(task) } else { Vec::new() };
         self.emit(TaskFact::Claimed { task: task.id.clone(), place: place.clone(), plan })?;
+        if task.state != TaskState::InProgress {
+            self.check_room(&task.id)?;
+        }
         self.adopt_touches(&task.id)?;
         for overlap in self.overlaps(&self.known_task(&task.id)?).into_iter().filter(|it| !known.contains(it)) {
             let paths = overlap.paths.iter().map(|path| inert(&path.to_string()).into_owned());
@@ -218,7 +210,7 @@ impl Decision<'_> {
     }
 
     fn offer(&mut self, task: &Task, owner: &PeerId) -> Result<(), Refusal> {
-        self.emit(TaskFact::Assigned { task: task.id.clone(), owner: owner.clone() })?;
+        self.emit(TaskFact::Assigned { task: task.id.clone(), owner: owner.clone(), routed: false })?;
         if task.is_owned_by(owner) {
             return Ok(());
         }
@@ -238,18 +230,18 @@ impl Decision<'_> {
         }
     }
 
-    fn find_peer_or_me(&self, name: &PeerRef) -> Result<PeerId, Refusal> {
+    pub(super) fn find_peer_or_me(&self, name: &PeerRef) -> Result<PeerId, Refusal> {
         if name.local.as_str() == "me" { Ok(self.actor.clone()) } else { Ok(self.find_peer(name)?.id) }
     }
 
     /// `codex declined task 3 "Fix login": "no time".`
-    fn news(&self, verb: &str, task: &TaskId, words: &str) -> String {
+    pub(super) fn news(&self, verb: &str, task: &TaskId, words: &str) -> String {
         let words = if words.is_empty() { String::new() } else { format!(": {}", quoted(words)) };
         format!("{} {verb} {}{words}.", self.short(&self.actor), self.describe_task(task))
     }
 
     /// Nobody needs a notice of what they have just done.
-    fn tell_other(&mut self, peer: &PeerId, topic: Topic, news: String) -> Result<(), Refusal> {
+    pub(super) fn tell_other(&mut self, peer: &PeerId, topic: Topic, news: String) -> Result<(), Refusal> {
         if *peer == self.actor { Ok(()) } else { self.notify(peer, topic, news) }
     }
 }

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::model::content::Oid;
 use crate::model::id::{PeerId, TaskId, TurnId};
 use crate::model::path::WorktreeName;
 use crate::model::pattern::Pattern;
@@ -65,6 +66,65 @@ words! {
     }
 }
 
+/// From 0, the most pressing, to 4.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "u8")]
+pub struct Priority(u8);
+
+impl Default for Priority {
+    fn default() -> Self {
+        Self(2)
+    }
+}
+
+impl Priority {
+    pub fn is_usual(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+impl TryFrom<u8> for Priority {
+    type Error = &'static str;
+
+    fn try_from(number: u8) -> Result<Self, Self::Error> {
+        (number <= 4).then_some(Self(number)).ok_or("a priority is from 0, the most pressing, to 4")
+    }
+}
+
+impl std::str::FromStr for Priority {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        text.trim_start_matches(['p', 'P']).parse().unwrap_or(u8::MAX).try_into()
+    }
+}
+
+impl std::fmt::Display for Priority {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "P{}", self.0)
+    }
+}
+
+words! {
+    /// Why a task left its owner.
+    Handover {
+        /// Gone, or out of quota.
+        Unavailable = "unavailable",
+        Rejected = "rejected",
+        Escalated = "escalated",
+    }
+}
+
+/// Where the work stands, for whoever carries on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Checkpoint {
+    pub by: PeerId,
+    pub at: Timestamp,
+    pub text: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub next: String,
+}
+
 /// What the proposer says about a task.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -79,6 +139,10 @@ pub struct Draft {
     pub after: Vec<TaskId>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub urgent: bool,
+    #[serde(skip_serializing_if = "Priority::is_usual")]
+    pub priority: Priority,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent: Option<TaskId>,
 }
 
 /// What the owner means to change.
@@ -105,6 +169,9 @@ pub struct Place {
     pub worktree: WorktreeName,
     /// `None` on a detached HEAD.
     pub branch: Option<String>,
+    /// What HEAD was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<Oid>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -153,6 +220,31 @@ pub struct Task {
     pub review: Option<Review>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cancel_reason: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub superseded_by: Option<TaskId>,
+    /// Its parts that are neither approved nor cancelled. It is not ready, and cannot be finished, while there are any.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub open_children: Vec<TaskId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub release: Option<String>,
+    /// Routing chose its owner, and may choose another until it is accepted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub routed: bool,
+    /// Somebody has claimed it at some time.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_started: bool,
+    /// HEAD when it was first claimed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<Oid>,
+    /// The latest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checkpoint: Option<Checkpoint>,
+    /// Its reviewer was chosen for it, so no other agent may give the verdict.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reviewer_bound: bool,
+    /// How many times in a row its present owner has had it sent back.
+    #[serde(default)]
+    pub rejections: u32,
 }
 
 impl Task {
@@ -164,7 +256,16 @@ impl Task {
 
     /// Whether it could be started now.
     pub fn is_ready(&self) -> bool {
-        self.state == TaskState::Proposed && self.waiting_for.is_empty()
+        self.state == TaskState::Proposed && self.is_unblocked()
+    }
+
+    pub fn is_unblocked(&self) -> bool {
+        self.waiting_for.is_empty() && self.open_children.is_empty()
+    }
+
+    /// Sorts the most pressing first.
+    pub fn precedence(&self) -> (bool, Priority) {
+        (!self.draft.urgent, self.draft.priority)
     }
 
     pub fn is_owned_by(&self, peer: &PeerId) -> bool {

@@ -1,124 +1,83 @@
 //! The ways in which a task may change.
 
-use serde::{Deserialize, Serialize};
-
-use super::{Draft, Place, Plan, Review, Task, TaskState, Verdict};
+use super::{Draft, Handover, Plan, Task, TaskFact, TaskState, Verdict};
 use crate::model::event::Stamp;
 use crate::model::id::{PeerId, TaskId};
-use crate::model::pattern::Pattern;
 use crate::model::refusal::Refusal;
 use crate::model::state::State;
-use crate::model::text::quoted;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-pub enum TaskFact {
-    Proposed {
-        task: TaskId,
-        draft: Draft,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        key: Option<String>,
-    },
-    Assigned {
-        task: TaskId,
-        owner: PeerId,
-    },
-    Unassigned {
-        task: TaskId,
-    },
-    /// An empty plan keeps the old one.
-    Claimed {
-        task: TaskId,
-        place: Place,
-        #[serde(default, skip_serializing_if = "Plan::is_empty")]
-        plan: Plan,
-    },
-    Declined {
-        task: TaskId,
-        #[serde(default, skip_serializing_if = "String::is_empty")]
-        reason: String,
-    },
-    Done {
-        task: TaskId,
-        summary: String,
-        #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        paths: Vec<Pattern>,
-    },
-    Reviewed {
-        task: TaskId,
-        review: Review,
-    },
-    Cancelled {
-        task: TaskId,
-        reason: String,
-    },
-}
-
-impl TaskFact {
-    pub fn task(&self) -> &TaskId {
-        match self {
-            Self::Proposed { task, .. }
-            | Self::Assigned { task, .. }
-            | Self::Unassigned { task }
-            | Self::Claimed { task, .. }
-            | Self::Declined { task, .. }
-            | Self::Done { task, .. }
-            | Self::Reviewed { task, .. }
-            | Self::Cancelled { task, .. } => task,
-        }
-    }
-
-    pub fn summary(&self, state: &State) -> String {
-        let verb = match self {
-            Self::Proposed { .. } => "proposed".into(),
-            Self::Assigned { owner, .. } => format!("assigned {} to", state.short(owner)),
-            Self::Unassigned { .. } => "unassigned".into(),
-            Self::Claimed { .. } => "claimed".into(),
-            Self::Declined { .. } => "declined".into(),
-            Self::Done { .. } => "finished".into(),
-            Self::Reviewed { review: Review { verdict: Verdict::Approved, .. }, .. } => "approved".into(),
-            Self::Reviewed { .. } => "requested changes to".into(),
-            Self::Cancelled { .. } => String::from("cancelled"),
-        };
-        format!("{verb} {}", state.describe_task(self.task()))
-    }
-}
-
-impl State {
-    /// `task 3 "Fix login"`
-    pub fn describe_task(&self, id: &TaskId) -> String {
-        let title = self.task(id).map(|task| format!(" {}", quoted(&task.draft.title)));
-        format!("task {}{}", self.short(id), title.unwrap_or_default())
-    }
-}
+use crate::model::team::Outcome;
 
 pub(in crate::model) fn apply(state: &mut State, stamp: &Stamp, fact: &TaskFact) -> Result<(), Refusal> {
-    if let TaskFact::Proposed { task, draft, key } = fact {
-        return create(state, stamp, task, draft, key.as_deref());
+    if let TaskFact::Proposed { task, draft, key, backlog } = fact {
+        create(state, stamp, task, draft, *backlog)?;
+        if let Some(key) = key {
+            state.put_key(key, task);
+        }
+        return Ok(());
     }
     let old = state.known_task(fact.task())?;
     let task = Task { updated: stamp.at, ..changed(&Checks { state, task: &old }, &stamp.by, fact)? };
     state.put_task(Some(&old), &task);
-    if task.state == TaskState::Approved {
-        for old in state.dependents(&task.id) {
-            let waiting_for = old.waiting_for.iter().filter(|id| **id != task.id).cloned().collect();
-            state.put_task(Some(&old), &Task { waiting_for, ..old.clone() });
-        }
+    let outcome = match fact {
+        TaskFact::Reviewed { review, .. } if review.verdict == Verdict::Approved => Some(Outcome::Approved),
+        TaskFact::Reviewed { .. } | TaskFact::HandedOver { cause: Handover::Escalated, .. } => Some(Outcome::Failed),
+        _ => None,
+    };
+    if let Some((owner, outcome)) = old.owner.as_ref().zip(outcome) {
+        state.note_outcome(owner, task.draft.class, outcome, stamp.at);
+    }
+    if let TaskFact::ReviewerChosen { reviewer: Some(reviewer), bound: true, .. } = fact {
+        state.update_peer(reviewer, |peer| peer.last_review = Some((stamp.at, stamp.seq)));
+    }
+    if !task.state.is_open() {
+        close(state, &task);
     }
     Ok(())
 }
 
-fn create(state: &mut State, stamp: &Stamp, id: &TaskId, draft: &Draft, key: Option<&str>) -> Result<(), Refusal> {
+/// Lets go of the tasks that an approved or cancelled one was holding up.
+fn close(state: &mut State, task: &Task) {
+    if let Some(old) = task.draft.parent.as_ref().and_then(|id| state.task(id)) {
+        let open_children = old.open_children.iter().filter(|id| **id != task.id).cloned().collect();
+        state.put_task(Some(&old), &Task { open_children, ..old.clone() });
+    }
+    let successor = task.superseded_by.as_ref().and_then(|id| state.task(id));
+    if task.state == TaskState::Cancelled && successor.is_none() {
+        return;
+    }
+    for old in state.dependents(&task.id) {
+        let mut dependent = old.clone();
+        dependent.waiting_for.retain(|id| *id != task.id);
+        if let Some(successor) = successor.as_ref().filter(|it| it.id != dependent.id) {
+            add_once(&mut dependent.draft.after, &successor.id);
+            if successor.state != TaskState::Approved {
+                add_once(&mut dependent.waiting_for, &successor.id);
+            }
+        }
+        state.put_task(Some(&old), &dependent);
+    }
+}
+
+fn create(state: &mut State, stamp: &Stamp, id: &TaskId, draft: &Draft, backlog: bool) -> Result<(), Refusal> {
     // A number past every known one cannot be taken, which spares reading its shard.
     if id.local.0 <= state.counters().tasks && state.task(id).is_some() {
         return Err(Refusal::Duplicate(format!("task {id}")));
     }
     let dependencies = draft.after.iter().map(|id| state.known_task(id)).collect::<Result<Vec<_>, _>>()?;
     let waiting_for = dependencies.into_iter().filter(|it| it.state != TaskState::Approved).map(|it| it.id).collect();
+    if let Some(parent) = draft.parent.as_ref().map(|id| state.known_task(id)).transpose()? {
+        Checks { state, task: &parent }
+            .in_state(parent.state.is_open() && parent.state != TaskState::InReview, "given more parts")?;
+        if state.leads_to(&draft.after, &parent.id) {
+            return Err(Refusal::Cycle(state.short(&parent.id)));
+        }
+        let open_children = parent.open_children.iter().chain([id]).cloned().collect();
+        state.put_task(Some(&parent), &Task { open_children, ..parent.clone() });
+    }
     let task = Task {
         id: id.clone(),
         draft: draft.clone(),
-        state: TaskState::Proposed,
+        state: if backlog { TaskState::Backlog } else { TaskState::Proposed },
         proposer: stamp.by.clone(),
         created: stamp.at,
         updated: stamp.at,
@@ -134,11 +93,17 @@ fn create(state: &mut State, stamp: &Stamp, id: &TaskId, draft: &Draft, key: Opt
         reviewer: None,
         review: None,
         cancel_reason: None,
+        superseded_by: None,
+        open_children: Vec::new(),
+        release: None,
+        routed: false,
+        was_started: false,
+        base: None,
+        checkpoint: None,
+        reviewer_bound: false,
+        rejections: 0,
     };
     state.put_task(None, &task);
-    if let Some(key) = key {
-        state.put_key(key, id);
-    }
     state.update_counters(|counters| counters.tasks = counters.tasks.max(id.local.0));
     Ok(())
 }
@@ -148,10 +113,45 @@ fn changed(check: &Checks<'_>, actor: &PeerId, fact: &TaskFact) -> Result<Task, 
     let mut task = check.task.clone();
     match fact {
         TaskFact::Proposed { .. } => {}
-        TaskFact::Assigned { owner, .. } => {
+        TaskFact::Assigned { owner, routed, .. } => {
             check.workable("assigned")?.unblocked()?;
             check.state.known_peer(owner)?;
             hand_to(&mut task, Some(owner));
+            task.routed = *routed;
+        }
+        TaskFact::HandedOver { owner, cause, .. } => {
+            check.workable("handed over")?;
+            check.state.known_peer(owner)?;
+            if let Some(former) = task.owner.clone().filter(|_| *cause != Handover::Unavailable) {
+                add_once(&mut task.declined_by, &former);
+            }
+            hand_to(&mut task, Some(owner));
+            (task.plan, task.routed) = (check.task.plan.clone(), *cause == Handover::Unavailable);
+        }
+        TaskFact::ReviewerChosen { reviewer, bound, .. } => {
+            check.in_state(task.state.is_open(), "given a reviewer")?;
+            if let Some(reviewer) = reviewer {
+                check.state.known_peer(reviewer)?;
+                check.not_by(reviewer)?;
+            }
+            (task.reviewer, task.reviewer_bound) = (reviewer.clone(), *bound);
+        }
+        TaskFact::Checkpointed { checkpoint, .. } => {
+            check.workable("given a checkpoint")?.not_anothers(actor)?.owned()?;
+            task.checkpoint = Some(checkpoint.clone());
+        }
+        TaskFact::Prioritised { priority, .. } => {
+            check.in_state(task.state.is_open(), "given a priority")?;
+            task.draft.priority = *priority;
+        }
+        TaskFact::Pulled { .. } => {
+            check.in_state(task.state == TaskState::Backlog, "pulled from the backlog")?;
+            task.state = TaskState::Proposed;
+        }
+        TaskFact::Shelved { .. } => {
+            check.in_state(task.state == TaskState::Proposed, "put in the backlog")?;
+            hand_to(&mut task, None);
+            task.state = TaskState::Backlog;
         }
         TaskFact::Unassigned { .. } => {
             check.workable("unassigned")?;
@@ -161,7 +161,8 @@ fn changed(check: &Checks<'_>, actor: &PeerId, fact: &TaskFact) -> Result<Task, 
             check.workable("claimed")?.unblocked()?.not_anothers(actor)?;
             hand_to(&mut task, Some(actor));
             task.state = TaskState::InProgress;
-            task.place = Some(place.clone());
+            task.base = if task.was_started { task.base } else { place.commit };
+            (task.place, task.was_started) = (Some(place.clone()), true);
             if !plan.is_empty() {
                 task.plan = plan.clone();
             }
@@ -172,7 +173,7 @@ fn changed(check: &Checks<'_>, actor: &PeerId, fact: &TaskFact) -> Result<Task, 
             add_once(&mut task.declined_by, actor);
         }
         TaskFact::Done { summary, paths, .. } => {
-            check.workable("finished")?.unblocked()?.not_anothers(actor)?.owned()?;
+            check.workable("finished")?.unblocked()?.not_anothers(actor)?.owned()?.without_open_parts()?;
             task.state = TaskState::InReview;
             task.summary = Some(summary.clone());
             for path in paths {
@@ -181,19 +182,20 @@ fn changed(check: &Checks<'_>, actor: &PeerId, fact: &TaskFact) -> Result<Task, 
             add_once(&mut task.authors, actor);
         }
         TaskFact::Reviewed { review, .. } => {
-            check.in_state(task.state == TaskState::InReview, "reviewed")?;
-            if task.authors.contains(actor) {
-                return Err(Refusal::OwnWork(check.state.short(&task.id)));
-            }
-            task.state = match review.verdict {
-                Verdict::Approved => TaskState::Approved,
-                Verdict::ChangesRequested => TaskState::ChangesRequested,
+            check.in_state(task.state == TaskState::InReview, "reviewed")?.not_by(actor)?.open_to_review_by(actor)?;
+            (task.state, task.rejections) = match review.verdict {
+                Verdict::Approved => (TaskState::Approved, 0),
+                Verdict::ChangesRequested => (TaskState::ChangesRequested, task.rejections + 1),
             };
             task.reviewer = Some(actor.clone());
             task.review = Some(review.clone());
         }
-        TaskFact::Cancelled { reason, .. } => {
+        TaskFact::Cancelled { reason, superseded_by, .. } => {
             check.in_state(task.state.is_open(), "cancelled")?;
+            if let Some(successor) = superseded_by {
+                check.replaceable_by(successor)?;
+            }
+            task.superseded_by.clone_from(superseded_by);
             task.state = TaskState::Cancelled;
             task.cancel_reason = Some(reason.clone());
         }
@@ -207,8 +209,7 @@ fn hand_to(task: &mut Task, owner: Option<&PeerId>) {
         task.generation += u32::from(owner.is_some());
         task.owner = owner.cloned();
         task.state = TaskState::Proposed;
-        task.plan = Plan::default();
-        task.place = None;
+        (task.plan, task.place, task.routed, task.rejections) = (Plan::default(), None, false, 0);
     }
 }
 
@@ -250,6 +251,46 @@ impl Checks<'_> {
                 started: self.task.state != TaskState::Proposed,
             }),
             _ => Ok(self),
+        }
+    }
+
+    fn without_open_parts(&self) -> Result<&Self, Refusal> {
+        if self.task.open_children.is_empty() {
+            return Ok(self);
+        }
+        Err(Refusal::OpenParts {
+            task: self.state.short(&self.task.id),
+            parts: self.state.shorts(&self.task.open_children),
+        })
+    }
+
+    fn not_by(&self, reviewer: &PeerId) -> Result<&Self, Refusal> {
+        let is_theirs = self.task.authors.contains(reviewer) || self.task.is_owned_by(reviewer);
+        if is_theirs { Err(Refusal::OwnWork(self.state.short(&self.task.id))) } else { Ok(self) }
+    }
+
+    /// The person can always step in.
+    fn open_to_review_by(&self, actor: &PeerId) -> Result<&Self, Refusal> {
+        match &self.task.reviewer {
+            Some(reviewer) if self.task.reviewer_bound && reviewer != actor && !actor.local.is_user() => {
+                Err(Refusal::NotReviewer {
+                    task: self.state.short(&self.task.id),
+                    reviewer: self.state.short(reviewer),
+                })
+            }
+            _ => Ok(self),
+        }
+    }
+
+    fn replaceable_by(&self, id: &TaskId) -> Result<&Self, Refusal> {
+        let successor = self.state.known_task(id)?;
+        Checks { task: &successor, ..*self }.in_state(successor.state != TaskState::Cancelled, "a successor")?;
+        let dependents = self.state.dependents(&self.task.id);
+        let would_loop = |it: &Task| it.id != *id && self.state.leads_to(std::slice::from_ref(id), &it.id);
+        if *id == self.task.id || dependents.iter().any(would_loop) {
+            Err(Refusal::Cycle(self.state.short(id)))
+        } else {
+            Ok(self)
         }
     }
 

@@ -40,6 +40,8 @@ pub enum Topic {
     Ready(TaskId),
     ReviewWanted(TaskId),
     ChangesWanted(TaskId),
+    /// The recipient can go on with its task after a pause.
+    CarryOn(TaskId),
     /// The task waits for one that was cancelled.
     Stranded(TaskId),
     /// Work collides, for as long as all of these tasks are open.
@@ -66,7 +68,10 @@ impl Topic {
             Self::Assigned(id) => mine_in(id, TaskState::Proposed),
             Self::ChangesWanted(id) => mine_in(id, TaskState::ChangesRequested),
             Self::Ready(id) => holds(id, &|task| task.is_ready() && task.owner.is_none()),
-            Self::ReviewWanted(id) => holds(id, &|task| task.state == TaskState::InReview),
+            Self::ReviewWanted(id) => {
+                holds(id, &|task| task.state == TaskState::InReview && task.reviewer.as_ref() == Some(recipient))
+            }
+            Self::CarryOn(id) => holds(id, &|task| task.state.is_active() && task.is_owned_by(recipient)),
             Self::Stranded(id) => holds(id, &|task| task.state.is_open()),
             Self::Conflict(ids) => ids.iter().all(|id| holds(id, &|task| task.state.is_open())),
             Self::Stop | Self::Aside => true,

@@ -73,7 +73,7 @@ fn due_among(mut queued: Vec<Delivery>, moment: Moment, now: Timestamp) -> Vec<D
 
 impl State {
     fn deliverable(&self, peer: &PeerId) -> Vec<Delivery> {
-        let is_paused = self.peer(peer).is_some_and(|peer| peer.paused);
+        let is_paused = self.peer(peer).is_some_and(|peer| peer.is_paused());
         if is_paused { Vec::new() } else { self.mailbox_in(peer, DeliveryState::Queued) }
     }
 

@@ -1,0 +1,147 @@
+//! What the log records about tasks.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Checkpoint, Draft, Handover, Place, Plan, Priority, Review, Verdict};
+use crate::model::id::{PeerId, PeerRef, TaskId};
+use crate::model::pattern::Pattern;
+use crate::model::state::State;
+use crate::model::text::quoted;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum TaskFact {
+    Proposed {
+        task: TaskId,
+        draft: Draft,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        key: Option<String>,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        backlog: bool,
+    },
+    Assigned {
+        task: TaskId,
+        owner: PeerId,
+        /// By routing, and not by the actor.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        routed: bool,
+    },
+    /// The new owner starts from the old one's plan.
+    HandedOver {
+        task: TaskId,
+        owner: PeerId,
+        cause: Handover,
+    },
+    ReviewerChosen {
+        task: TaskId,
+        reviewer: Option<PeerId>,
+        bound: bool,
+    },
+    Checkpointed {
+        task: TaskId,
+        checkpoint: Checkpoint,
+    },
+    Prioritised {
+        task: TaskId,
+        priority: Priority,
+    },
+    /// Out of the backlog.
+    Pulled {
+        task: TaskId,
+    },
+    /// Into the backlog.
+    Shelved {
+        task: TaskId,
+    },
+    Unassigned {
+        task: TaskId,
+    },
+    /// An empty plan keeps the old one.
+    Claimed {
+        task: TaskId,
+        place: Place,
+        #[serde(default, skip_serializing_if = "Plan::is_empty")]
+        plan: Plan,
+    },
+    Declined {
+        task: TaskId,
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        reason: String,
+    },
+    Done {
+        task: TaskId,
+        summary: String,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        paths: Vec<Pattern>,
+    },
+    Reviewed {
+        task: TaskId,
+        review: Review,
+    },
+    Cancelled {
+        task: TaskId,
+        reason: String,
+        /// Whatever waited for the task waits for this one instead.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        superseded_by: Option<TaskId>,
+    },
+}
+
+impl TaskFact {
+    pub fn task(&self) -> &TaskId {
+        match self {
+            Self::Proposed { task, .. }
+            | Self::Assigned { task, .. }
+            | Self::HandedOver { task, .. }
+            | Self::ReviewerChosen { task, .. }
+            | Self::Checkpointed { task, .. }
+            | Self::Prioritised { task, .. }
+            | Self::Pulled { task }
+            | Self::Shelved { task }
+            | Self::Unassigned { task }
+            | Self::Claimed { task, .. }
+            | Self::Declined { task, .. }
+            | Self::Done { task, .. }
+            | Self::Reviewed { task, .. }
+            | Self::Cancelled { task, .. } => task,
+        }
+    }
+
+    pub fn summary(&self, state: &State, actor: &PeerRef) -> String {
+        let task = state.describe_task(self.task());
+        let verb = match self {
+            Self::Assigned { owner, routed: true, .. } => {
+                return format!("{task} was offered to {}", state.short(owner));
+            }
+            Self::HandedOver { owner, cause, .. } => {
+                return format!("{task} passed to {} ({cause})", state.short(owner));
+            }
+            Self::ReviewerChosen { reviewer: Some(it), .. } => {
+                return format!("{task} is for {} to review", state.short(it));
+            }
+            Self::ReviewerChosen { .. } => return format!("{task} is for anyone else to review"),
+            Self::Checkpointed { .. } => "left a checkpoint on".into(),
+            Self::Prioritised { priority, .. } => format!("gave priority {priority} to"),
+            Self::Pulled { .. } => "pulled from the backlog".into(),
+            Self::Shelved { .. } | Self::Proposed { backlog: true, .. } => "put in the backlog".into(),
+            Self::Proposed { .. } => "proposed".into(),
+            Self::Assigned { owner, .. } => format!("assigned {} to", state.short(owner)),
+            Self::Unassigned { .. } => "unassigned".into(),
+            Self::Claimed { .. } => "claimed".into(),
+            Self::Declined { .. } => "declined".into(),
+            Self::Done { .. } => "finished".into(),
+            Self::Reviewed { review: Review { verdict: Verdict::Approved, .. }, .. } => "approved".into(),
+            Self::Reviewed { .. } => "requested changes to".into(),
+            Self::Cancelled { .. } => String::from("cancelled"),
+        };
+        format!("{actor} {verb} {task}")
+    }
+}
+
+impl State {
+    /// `task 3 "Fix login"`
+    pub fn describe_task(&self, id: &TaskId) -> String {
+        let title = self.task(id).map(|task| format!(" {}", quoted(&task.draft.title)));
+        format!("task {}{}", self.short(id), title.unwrap_or_default())
+    }
+}

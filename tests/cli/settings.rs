@@ -1,0 +1,64 @@
+//! Showing and editing the settings files.
+
+use insta::assert_snapshot;
+
+use crate::support::TestEnv;
+
+#[test]
+fn setting_a_key_keeps_the_rest_of_the_file_as_it_was_typed() {
+    let env = TestEnv::new();
+    env.write(".agenthub/config.json", "\u{feff}{\r\n\t// ours\r\n\t\"Snapshots\": { \"keep\": 9, },\r\n}\r\n");
+    assert_snapshot!(env.ahub(&["settings", "set", "snapshots.keep", "20", "--shared"]), @"");
+    assert_eq!(
+        env.read(".agenthub/config.json"),
+        "\u{feff}{\r\n\t// ours\r\n\t\"Snapshots\": { \"keep\": 20, },\r\n}\r\n"
+    );
+
+    env.commit_all();
+    env.ahub(&["settings", "set", "snapshots.keep", "30"]).success();
+    assert_eq!(env.ahub(&["settings", "get", "snapshots.keep"]).success(), "30\n");
+    assert_eq!(env.git(&["status", "--porcelain"]), "");
+    env.ahub(&["settings", "unset", "snapshots.keep"]).success();
+    assert_eq!(env.ahub(&["settings", "get", "snapshots.keep"]).success(), "20\n");
+}
+
+#[test]
+fn a_wrong_key_or_value_changes_nothing() {
+    let env = TestEnv::new();
+    assert_snapshot!(env.ahub(&["settings", "set", "budget.gait", "0.5"]), @"");
+    assert_snapshot!(env.ahub(&["settings", "set", "tasks.wip_limits.ada", "33"]), @"");
+    assert_snapshot!(env.ahub(&["settings", "set", "commit.via_tool", "true", "--shared"]), @"");
+    assert!(!env.path(".agenthub").exists());
+}
+
+#[test]
+fn a_broken_setting_can_be_mended_by_command() {
+    let env = TestEnv::new();
+    env.configure(r#"{"budget.gate": 90, "nonsense": 1}"#);
+    assert_eq!(env.ahub(&["board"]).code, Some(2));
+    env.ahub(&["settings", "unset", "nonsense"]).success();
+    env.ahub(&["settings", "set", "budget.gate", "0.9"]).success();
+    env.ahub(&["board"]).success();
+}
+
+#[test]
+fn a_link_in_a_cloned_repository_does_not_choose_the_file_to_write() {
+    let env = TestEnv::new();
+    env.sh("echo '{}' > ../elsewhere.json && mkdir .agenthub && ln -s ../../elsewhere.json .agenthub/config.json");
+    assert_eq!(env.ahub(&["settings", "set", "snapshots.keep", "1", "--shared"]).code, Some(2));
+    assert_eq!(env.read("../elsewhere.json"), "{}\n");
+}
+
+#[test]
+fn routes_as_people_save_them_give_the_same_result_as_clean_ones() {
+    let explain = |routes: &str| {
+        let env = TestEnv::new();
+        env.write(".agenthub/routing.toml", routes);
+        let _sessions = (env.claude("a"), env.codex("b"));
+        env.propose(&["bulk_edit", "Rename"]);
+        env.ahub(&["route", "explain", "1"]).success()
+    };
+    let clean = explain("[classes.bulk_edit]\npeers = [\"codex\", \"claude\"]\n");
+    assert!(clean.contains("offered to codex"), "{clean}");
+    assert_eq!(explain("\u{feff}# ours\r\n[Classes.Bulk-Edit]\r\nPeers = ['Codex', 'CLAUDE',] # in order\r\n"), clean);
+}
