@@ -13,6 +13,7 @@ use crate::model::id::{PeerRef, TaskRef};
 use crate::model::text::{Words, list, quoted};
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// List the open tasks
     Board {
@@ -52,6 +53,7 @@ pub enum Command {
 }
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum ReviewCommand {
     /// Print what a reviewer needs: the task, its summary, its check, REVIEW.md and the diff
     Brief { id: TaskRef },
@@ -64,6 +66,7 @@ pub enum Part {
 }
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Task {
     /// Put a task on the board
     #[command(override_usage = "ahub task propose [OPTIONS] [CLASS] <TITLE>")]

@@ -11,6 +11,7 @@ use crate::hub::commits::commit::Commit;
 use crate::model::id::TaskRef;
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Show the peer, task and turn behind each line of a file
     Blame {

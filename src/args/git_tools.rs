@@ -8,6 +8,7 @@ use clap::{Args, Subcommand};
 use crate::model::id::TurnRef;
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Worktree {
     /// List the work trees, with their branches and peers
     List,

@@ -9,6 +9,7 @@ use crate::model::id::{DeliveryRef, MessageRef, PeerRef};
 use crate::model::mail::Resolution;
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Send a message to some peers, or to all who are attached
     ///
@@ -51,6 +52,7 @@ pub struct Say {
 }
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Queue {
     /// List the deliveries that are not settled
     List {

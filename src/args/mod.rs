@@ -51,6 +51,7 @@ pub struct Globals {
 }
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     #[command(flatten)]
     Operation(Operation),
@@ -124,6 +125,7 @@ pub enum Command {
 
 /// The commands that are one operation on the hub.
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Operation {
     /// Show who is here, what they are doing, and whether the daemon runs
     Status,
@@ -164,6 +166,7 @@ pub enum Operation {
 }
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Roster {
     /// List the peers
     List,

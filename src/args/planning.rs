@@ -10,6 +10,7 @@ use crate::model::board::{ReleaseState, TaskState};
 use crate::model::id::TaskRef;
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Keep tasks for later. They are offered to nobody
     #[command(subcommand)]
@@ -20,6 +21,7 @@ pub enum Command {
 }
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Backlog {
     /// Put a task in the backlog
     #[command(override_usage = "ahub backlog add [OPTIONS] [CLASS] <TITLE>")]
@@ -59,6 +61,7 @@ pub enum Backlog {
 }
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Release {
     /// Open a release
     New {

@@ -6,6 +6,7 @@ use clap::{Args, Subcommand};
 use crate::agents::{CLIENTS, Client};
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Connect the agent clients to this repository, leaving `git status` as it is
     Init(Init),

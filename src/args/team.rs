@@ -10,6 +10,7 @@ use crate::model::id::{PeerRef, TaskRef};
 use crate::model::team::Window;
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// See who would be offered a task, and why
     #[command(subcommand)]
@@ -25,12 +26,14 @@ pub enum Command {
 }
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Route {
     /// Print the decision that routing makes for a task, with each reason
     Explain { id: TaskRef },
 }
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Budget {
     /// Give a reading by hand
     Set {
@@ -49,6 +52,7 @@ pub enum Budget {
 }
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Settings {
     /// List every setting, with where its value comes from
     List,

@@ -10,6 +10,7 @@ use crate::hub::{Request, turns};
 use crate::model::id::{PeerRef, TaskRef, TurnRef};
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// List what each agent changed, turn by turn
     Turns {
@@ -41,6 +42,7 @@ pub enum Command {
 }
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Turns {
     /// Show a turn with its diff
     Show {

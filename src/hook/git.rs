@@ -17,7 +17,6 @@ pub fn run(name: &str, hub: Result<Hub>) -> ExitCode {
         return ExitCode::SUCCESS;
     };
     logfile::capture_tracing(hub.log().dir());
-    health::mark_ran(hub.log().dir(), "git");
     let ruling = read(name).and_then(|hook| hook.map_or_else(|| Ok(Ruling::default()), |hook| hub.on_git_hook(&hook)));
     let ruling = ruling.inspect_err(|err| health::record_error("git", &format!("{name}: {err}"))).unwrap_or_default();
     let _ = io::stderr().write_all(ruling.text.as_bytes());

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
 use super::ledger::Ledger;
-use super::{file, init};
+use super::{file, git_hooks, init};
 use crate::agents::install::{Finding, Intent, Level, Malformed, Owner, Placement, Program, Site};
 use crate::agents::{CLIENTS, Client, health, switch};
 use crate::hub::{Hub, Result};
@@ -38,6 +38,7 @@ pub fn run(hub: &Hub, daemon_pid: Option<u32>) -> Result<Diagnosis> {
         let log = log(hub, &site);
         let turns = (log.level == Level::Ok).then(|| turns(hub));
         add("hub", [log].into_iter().chain(turns).chain([daemon(daemon_pid)]).collect());
+        add("git", git_hooks::check(&site)?.into_iter().chain(failures(hub, "git")).collect());
         for client in CLIENTS {
             if ledger.clients.contains(client.name()) {
                 add(client.name(), [connection(&site, client)?, history(hub, client.name())].concat());
@@ -153,15 +154,19 @@ fn fault_in(site: &Site, client: &dyn Client, placement: &Placement) -> Option<F
 }
 
 fn history(hub: &Hub, client: &str) -> Vec<Finding> {
-    let (dir, now) = (hub.log().dir(), Timestamp::now());
-    let ago = |then: Timestamp| span(now.duration_since(then).as_secs());
-    let last_run = match health::last_ran(dir, client) {
+    let last_run = match health::last_ran(hub.log().dir(), client) {
         Some(then) => Finding::ok(format!("a hook last ran {} ago", ago(then))),
         None => Finding::note("no hook has run yet", format!("start `{client}` here and give it a prompt")),
     };
-    let errors = health::recent_errors(dir, client).into_iter().rev().take(ERRORS_SHOWN);
-    let recent = errors.filter(|(then, _)| now.duration_since(*then) < RECENT);
-    let failures = recent
-        .map(|(then, error)| Finding::note(format!("a hook failed {} ago: {error}", ago(then)), "see `ahub logs`"));
-    [last_run].into_iter().chain(failures).collect()
+    [last_run].into_iter().chain(failures(hub, client)).collect()
+}
+
+fn failures(hub: &Hub, caller: &str) -> impl Iterator<Item = Finding> {
+    let errors = health::recent_errors(hub.log().dir(), caller).into_iter().rev().take(ERRORS_SHOWN);
+    let recent = errors.filter(|(then, _)| Timestamp::now().duration_since(*then) < RECENT);
+    recent.map(|(then, error)| Finding::note(format!("a hook failed {} ago: {error}", ago(then)), "see `ahub logs`"))
+}
+
+fn ago(then: Timestamp) -> String {
+    span(Timestamp::now().duration_since(then).as_secs())
 }

@@ -1,10 +1,10 @@
-//! `ahub init`: creates the hub and connects the clients to it.
+//! `ahub init`: creates the hub and connects the clients and git to it.
 
 use serde::Serialize;
 
 use super::file::Fault;
 use super::ledger::Ledger;
-use super::{Changes, plan};
+use super::{Changes, git_hooks, plan};
 use crate::agents::install::{Intent, Malformed, Owner, Placement, Program, Site, top};
 use crate::agents::{CLIENTS, Client, switch};
 use crate::hub::{Error, Hub, Result};
@@ -74,10 +74,15 @@ pub fn run(hub: &Hub, chosen: Clients<'_>, shared: bool) -> Result<Initialized> 
     ledger.tidy();
     ledger.save()?;
     switch::turn_on(hub.project())?;
+    git_hooks::install(&site, &mut files)?;
+    let mut next = next_steps(&site, &clients, &plan, &fresh);
+    if !git_hooks::faults(&site)?.is_empty() {
+        next.push("Not all of git's hooks could be made to call ahub. `ahub doctor` gives the lines to add.".into());
+    }
     Ok(Initialized {
         hub: site.show(&hub.project().hub_dir()),
         clients: clients.iter().map(|client| client.name()).collect(),
-        next: next_steps(&site, &clients, &plan, &fresh),
+        next,
         files,
     })
 }

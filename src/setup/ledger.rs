@@ -98,7 +98,7 @@ impl Ledger {
         self.files.insert(key(path), Record { written: hash(&new), undo, shared });
         self.created_dirs.extend(path.parent().filter(|dir| !dir.exists()).map(key));
         self.save()?;
-        file::write(path, &new, if *owner == Owner::Home { 0o600 } else { 0o666 })?;
+        durable::replace_theirs(path, &new, if *owner == Owner::Home { 0o600 } else { 0o666 })?;
         Ok(Some(if current.is_some() { Action::Updated } else { Action::Created }))
     }
 
@@ -112,7 +112,7 @@ impl Ledger {
             let (action, original) = self.without_entry(placement, &current)?;
             done = (original.as_ref() != Some(&current)).then_some(action);
             match original {
-                Some(original) if done.is_some() => file::write(path, &original, 0o600)?,
+                Some(original) if done.is_some() => durable::replace_theirs(path, &original, 0o600)?,
                 Some(_) => {}
                 None => fs::remove_file(path).at("delete", path)?,
             }

@@ -1,7 +1,8 @@
-//! Putting ahub into the clients' settings, checking that it works there, and taking it out again.
+//! Putting ahub into the clients' settings and git's hooks, checking that it works there, and taking it out again.
 
 pub mod doctor;
 mod file;
+mod git_hooks;
 pub mod init;
 mod ledger;
 mod plan;

@@ -1,11 +1,11 @@
-//! `ahub uninstall`: takes ahub out of the clients' settings.
+//! `ahub uninstall`: takes ahub out of the clients' settings and git's hooks.
 
 use std::fs;
 
 use serde::Serialize;
 
 use super::ledger::Ledger;
-use super::{Changes, Skipped, plan};
+use super::{Changes, Skipped, git_hooks, plan};
 use crate::agents::install::{Intent, Owner, Site};
 use crate::agents::{CLIENTS, switch};
 use crate::hub::{Hub, Result};
@@ -22,7 +22,7 @@ pub struct Uninstalled {
     pub purged: bool,
 }
 
-/// `stop_daemon` is called once hooks can no longer start it. With `purge`, the log and the turns go too.
+/// `stop_daemon` is called once hooks can no longer start it. With `purge`, the log, the turns and the notes go too.
 pub fn run(hub: &Hub, purge: bool, stop_daemon: impl FnOnce() -> Result<()>) -> Result<Uninstalled> {
     let project = hub.project();
     let has_hub = project.hub_dir().is_dir();
@@ -43,6 +43,7 @@ pub fn run(hub: &Hub, purge: bool, stop_daemon: impl FnOnce() -> Result<()>) -> 
         }
     }
     files.changed.reverse();
+    git_hooks::withdraw(&site, &mut files)?;
     for path in ledger.files().filter(|path| !plan.iter().any(|placement| placement.path == *path)) {
         let reason = "it was set up with another HOME, CODEX_HOME or CLAUDE_CONFIG_DIR".into();
         files.skipped.push(Skipped { path: site.show(path), reason });
@@ -56,6 +57,7 @@ pub fn run(hub: &Hub, purge: bool, stop_daemon: impl FnOnce() -> Result<()>) -> 
     let purged = purge && has_hub && files.skipped.is_empty();
     if purged {
         hub.worktree().drop_all_turns()?;
+        hub.worktree().drop_notes()?;
         fs::remove_dir_all(project.hub_dir()).at("delete", project.hub_dir())?;
     }
     let kept = (has_hub && !purged).then(|| site.show(&project.hub_dir()));

@@ -50,6 +50,10 @@ impl Worktree {
         refs.write_any(NOTES_REF, commit, &self.trees_dir().join("notes-ref.new"))
     }
 
+    pub fn drop_notes(&self) -> Result<()> {
+        self.turn_refs()?.delete_any(NOTES_REF)
+    }
+
     /// Drops the notes' ref if it would fail the user's git, and says whether there are no notes now.
     pub fn drop_damaged_notes(&self, thorough: bool) -> Result<bool> {
         let refs = self.turn_refs()?;

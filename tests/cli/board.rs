@@ -9,7 +9,7 @@ fn a_task_goes_from_proposal_to_approval() {
     let (ada, bob) = (env.peer("ada"), env.peer("bob"));
     assert_snapshot!(env.ahub(&["task", "propose", "test", "Cover login", "--path", "src/login.rs", "--detail", "All\nof it"]), @r#"Task 1 "Cover login" is on the board, ready to be claimed."#);
     assert_snapshot!(ada.ahub(&["task", "accept", "#1"]), @r#"Task 1 "Cover login" is in progress, claimed by ada."#);
-    assert_snapshot!(ada.ahub(&["task", "done", "1", "--summary", "Ten cases"]), @r#"Task 1 "Cover login" is in review."#);
+    assert_snapshot!(ada.ahub(&["task", "done", "1", "--summary", "Ten cases"]), @r#"Task 1 "Cover login" is in review, with user."#);
     assert_snapshot!(ada.ahub(&["review", "1", "approved"]), @"
     exit: 2
     stderr:
@@ -17,7 +17,7 @@ fn a_task_goes_from_proposal_to_approval() {
     hint: ask another peer, or the person
     ");
     assert_snapshot!(bob.ahub(&["review", "1", "changes-requested", "Nearly", "--unmet", "expired tokens"]), @r#"Task 1 "Cover login" is back with its owner for changes."#);
-    assert_snapshot!(ada.ahub(&["inbox"]), @r#"[ahub] notice, 0s ago (delivery 2.1): bob requested changes to task 1 "Cover login": "Nearly"."#);
+    assert_snapshot!(ada.ahub(&["inbox"]), @r#"[ahub] notice, 0s ago (delivery 2.1): bob requested changes to task 1 "Cover login": "Nearly". Unmet: "expired tokens"."#);
     assert_snapshot!(env.ahub(&["task", "show", "1"]), @"
     Task 1: Cover login
     state        changes_requested
@@ -134,7 +134,7 @@ fn cancelling_frees_the_paths_tells_those_concerned_and_satisfies_nothing() {
     assert_snapshot!(env.peer("ada").ahub(&["task", "cancel", "1", "--reason", "no"]), @"
     exit: 2
     stderr:
-    error: only the person may run `ahub task cancel`
+    error: only a planner, the conductor or the person may run `ahub task cancel`
     hint: ask the person to run it in their own terminal
     ");
     assert_snapshot!(env.ahub(&["task", "cancel", "1", "--reason", "Not needed"]), @r#"
@@ -200,8 +200,8 @@ fn an_assignment_is_an_offer_that_can_be_declined() {
     assert_eq!(env.json(&["task", "unassign", "1"])["owner"], json!(null));
     assert_snapshot!(env.peer("bob").ahub(&["inbox"]), @r#"[ahub] notice, 0s ago (delivery 3.1): user took you off task 1 "Old". Stop work on it."#);
     assert_snapshot!(env.ahub(&["roster", "remove", "bob"]), @"
-    PEER  STATE  MAIL  CAN BE WOKEN  TASKS
-    ada   idle   1     no            2
+    PEER  STATE  MAIL  CAN BE WOKEN  OFFERED  ACTIVE  IN REVIEW
+    ada   idle   1     no            -        2       -
     ");
 }
 

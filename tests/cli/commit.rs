@@ -237,18 +237,18 @@ fn the_hub_tool_commits_only_once_the_person_has_accepted_that() {
     tools.meta = json!({"threadId": "x"});
     let mut commit = || tools.call("hub", json!({"args": ["commit", "-m", "One"]}));
     let setting = r#"{"commit": {"via_tool": true}}"#;
-    assert_snapshot!(commit(), @r#"{"error":{"code":"not_allowed","message":"committing through the `hub` tool is off, because the repository's hooks would run outside the sandbox","hint":"the person can set `commit.via_tool` to true in .agenthub/config.local.json and run `ahub settings trust`"}}"#);
+    assert_snapshot!(commit(), @r#"{"error":{"code":"not_allowed","message":"committing through the `hub` tool is off, because the repository's hooks would run outside the sandbox","hint":"the person can run `ahub settings set commit.via_tool true`"}}"#);
 
     env.write(".agenthub/config.json", setting);
     env.configure("{}");
-    env.ahub(&["settings", "trust"]).success();
+    assert_eq!(env.ahub(&["settings", "trust"]).code, Some(2));
     assert_eq!(commit()["error"]["code"], "not_allowed");
     env.configure(setting);
     assert_eq!(codex.shell().ahub(&["settings", "trust"]).code, Some(2));
     assert_eq!(commit()["error"]["code"], "not_allowed");
     assert_snapshot!(env.ahub(&["settings", "trust"]), @"
-    Accepted .agenthub/config.local.json as it is now.
-      commit.via_tool: agents may commit through the `hub` tool, which runs git's hooks outside their sandbox
+    Accepted from .agenthub/config.local.json:
+      commit.via_tool = true
     ");
     env.git(&["add", "-f", ".agenthub/config.local.json"]);
     assert_eq!(commit()["error"]["code"], "not_allowed");

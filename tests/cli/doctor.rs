@@ -42,11 +42,16 @@ fn it_shows_when_each_hook_last_ran_and_how_it_failed() {
       updated  .git/info/exclude            files hidden from git
       created  .claude/settings.local.json  hooks
       created  .mcp.json                    MCP server
+      created  .git/hooks/pre-commit        git hook
+      created  .git/hooks/post-commit       git hook
+      created  .git/hooks/post-rewrite      git hook
+      created  .git/hooks/pre-push          git hook
 
     ok       hub     the log in .git/ahub can be read, and has 0 turns
     ok       hub     the turns' snapshots are whole
     note     hub     the daemon is not running, so snapshots are slower
                      hint: run `ahub up`
+    ok       git     the hooks pre-commit, post-commit, post-rewrite, pre-push run ahub
     ok       claude  hooks in .claude/settings.local.json
     ok       claude  MCP server in .mcp.json
     note     claude  no hook has run yet
@@ -61,6 +66,7 @@ fn it_shows_when_each_hook_last_ran_and_how_it_failed() {
     ok       hub     the turns' snapshots are whole
     note     hub     the daemon is not running, so snapshots are slower
                      hint: run `ahub up`
+    ok       git     the hooks pre-commit, post-commit, post-rewrite, pre-push run ahub
     ok       claude  hooks in .claude/settings.local.json
     ok       claude  MCP server in .mcp.json
     ok       claude  a hook last ran 0s ago
@@ -104,11 +110,19 @@ fn it_finds_hooks_that_run_another_binary_or_none() {
     let other = copy_of_ahub(&env, "old");
     person(&env).run(&other, &["init", "--agent", "claude"]).success();
     insta::assert_snapshot!(problems(&env, &person(&env)), @"
+    git | the pre-commit hook in .git/hooks does not run this ahub | run `ahub init`
+    git | the post-commit hook in .git/hooks does not run this ahub | run `ahub init`
+    git | the post-rewrite hook in .git/hooks does not run this ahub | run `ahub init`
+    git | the pre-push hook in .git/hooks does not run this ahub | run `ahub init`
     claude | .claude/settings.local.json runs `[ROOT]/old/ahub`, which is not this ahub | run `ahub init`
     claude | .mcp.json runs `[ROOT]/old/ahub`, which is not this ahub | run `ahub init`
     ");
     std::fs::remove_file(other).unwrap();
     insta::assert_snapshot!(problems(&env, &person(&env)), @"
+    git | the pre-commit hook in .git/hooks does not run this ahub | run `ahub init`
+    git | the post-commit hook in .git/hooks does not run this ahub | run `ahub init`
+    git | the post-rewrite hook in .git/hooks does not run this ahub | run `ahub init`
+    git | the pre-push hook in .git/hooks does not run this ahub | run `ahub init`
     claude | .claude/settings.local.json runs `[ROOT]/old/ahub`, which cannot be found | run `ahub init`
     claude | .mcp.json runs `[ROOT]/old/ahub`, which cannot be found | run `ahub init`
     ");
@@ -116,6 +130,10 @@ fn it_finds_hooks_that_run_another_binary_or_none() {
     person(&env).ahub(&["init", "--shared"]).success();
     std::fs::remove_file(env.root.join("bin/ahub")).unwrap();
     insta::assert_snapshot!(problems(&env, &person(&env)), @"
+    git | the pre-commit hook in .git/hooks does not run this ahub | run `ahub init`
+    git | the post-commit hook in .git/hooks does not run this ahub | run `ahub init`
+    git | the post-rewrite hook in .git/hooks does not run this ahub | run `ahub init`
+    git | the pre-push hook in .git/hooks does not run this ahub | run `ahub init`
     claude | .claude/settings.local.json runs `ahub`, which cannot be found | put this ahub first on PATH
     claude | .claude/settings.json runs `ahub`, which cannot be found | put this ahub first on PATH
     claude | .mcp.json runs `ahub`, which cannot be found | put this ahub first on PATH

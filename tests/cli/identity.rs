@@ -38,6 +38,7 @@ impl Drop for Client {
 #[test]
 fn the_primer_is_short_and_names_the_peer() {
     let env = TestEnv::new();
+    env.configure(r#"{"tasks.wip_limits.claude": 12}"#);
     env.codex("x1");
     let claude = env.claude("c1");
     for _ in 0..12 {

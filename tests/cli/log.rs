@@ -56,6 +56,7 @@ fn git_log_reads_as_a_history_of_the_hub() {
 #[test]
 fn a_checkpoint_and_its_tail_give_what_a_full_replay_gives() {
     let env = TestEnv::new();
+    env.configure(r#"{"tasks.wip_limits": {"p0": 13, "p1": 13, "p2": 13}}"#);
     propose(&env, 0..70);
     for id in 1..40 {
         env.peer(&format!("p{}", id % 3)).ahub(&["task", "accept", &id.to_string(), "--path", "src"]).success();

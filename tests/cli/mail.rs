@@ -60,11 +60,11 @@ fn a_message_with_no_recipient_goes_to_all_who_are_attached() {
     assert_snapshot!(env.ahub(&["status"]), @"
     The daemon is not running. `ahub up` starts it, for faster hooks and live delivery.
 
-    PEER     STATE    MAIL  CAN BE WOKEN  TASKS
-    absent   offline  1     no            -
-    claude   idle     1     no            -
-    codex    busy     1     no            -
-    codex-2  offline  1     no            -
+    PEER     STATE    MAIL  CAN BE WOKEN  OFFERED  ACTIVE  IN REVIEW
+    absent   offline  1     no            -        -       -
+    claude   idle     1     no            -        -       -
+    codex    busy     1     no            -        -       -
+    codex-2  offline  1     no            -        -       -
     ");
 }
 
@@ -192,7 +192,7 @@ fn a_notice_that_has_become_stale_is_dropped() {
     ID   STATE      FROM  TO      SENT    TEXT
     1.1  discarded  ahub  claude  0s ago  user assigned you task 1 "Done already". Accept or decline it.
     2.1  accepted   ahub  claude  0s ago  user assigned you task 2 "Still open". Accept or decline it.
-    3.1  queued     ahub  user    0s ago  claude wants a review of task 1 "Done already": "x".
+    3.1  queued     ahub  user    0s ago  claude wants a review of task 1 "Done already": "x". `ahub review brief 1` has what you need.
     "#);
 }
 

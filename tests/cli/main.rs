@@ -10,6 +10,8 @@ mod conflicts;
 mod daemon;
 mod demo;
 mod doctor;
+mod git_hooks;
+mod hook_managers;
 mod identity;
 mod interleaving;
 mod ledger;

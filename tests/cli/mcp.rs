@@ -9,7 +9,7 @@ fn the_schemas_are_small() {
     let tools = McpClient::start(&env.user()).request("tools/list", json!({}))["result"]["tools"].take();
     assert!(tools.to_string().len() < 6000, "{} bytes", tools.to_string().len());
     let names: Vec<_> = tools.as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap()).collect();
-    assert_snapshot!(names.join(" "), @"hub_send hub_inbox hub_task_propose hub_task_accept hub_task_decline hub_task_done hub_task_list hub_task_show hub_review hub");
+    assert_snapshot!(names.join(" "), @"hub_send hub_inbox hub_task_propose hub_task_accept hub_task_decline hub_task_done hub_task_list hub_task_show hub_checkpoint hub_review hub");
 }
 
 #[test]
@@ -91,7 +91,7 @@ fn the_hub_tool_has_a_closed_list() {
     "unrecognized subcommand 'git'"
     "unexpected argument '--as' found"
     "unexpected argument '--project' found"
-    "only the person may run `ahub roster add`"
+    "only the conductor or the person may run `ahub roster add`"
     "only the person may run `ahub turns purge`"
     "turn 1 is bob's, and an agent may undo only its own session's turns"
     "#);

@@ -26,7 +26,10 @@ fn a_session_that_the_settings_do_not_name_is_offered_nothing() {
     let claude = env.claude("a");
     env.propose(&["Parse"]);
     assert_eq!(env.standing("1"), "proposed -");
-    assert_snapshot!(env.ahub(&["route", "explain", "1"]), @"");
+    assert_snapshot!(env.ahub(&["route", "explain", "1"]), @"
+    Task 1 (implement) can go to nobody at present. It is offered as soon as someone can take it.
+      no claude  not named in `roles` or routing.toml, so it takes work with `task next`
+    ");
     assert!(!claude.prompt().contains("offered"));
 
     env.ahub(&["settings", "set", "roles.claude", "implementer"]).success();
@@ -38,7 +41,11 @@ fn the_idle_come_first_and_a_decline_passes_the_offer_on() {
     let (env, claude, codex) = team();
     claude.prompt();
     env.ahub(&["backlog", "add", "Parse"]).success();
-    assert_snapshot!(env.ahub(&["route", "explain", "1"]), @"");
+    assert_snapshot!(env.ahub(&["route", "explain", "1"]), @"
+    Task 1 (implement) would go to codex, but it is in the backlog.
+      1. codex   idle; number 2 of routing.toml's peers for implement
+      2. claude  busy; number 1 of routing.toml's peers for implement
+    ");
     env.ahub(&["backlog", "pull", "1"]).success();
     assert_eq!(env.standing("1"), "proposed codex");
     assert!(codex.prompt().contains(r#""Parse" is offered to you"#));
@@ -46,7 +53,11 @@ fn the_idle_come_first_and_a_decline_passes_the_offer_on() {
     codex.shell().ahub(&["task", "decline", "1"]).success();
     assert_eq!(env.standing("1"), "proposed claude");
     claude.shell().ahub(&["task", "decline", "1"]).success();
-    assert_snapshot!(env.ahub(&["route", "explain", "1"]), @"");
+    assert_snapshot!(env.ahub(&["route", "explain", "1"]), @"
+    Task 1 (implement) can go to nobody at present. It is offered as soon as someone can take it.
+      no claude  it has passed on this task
+      no codex   it has passed on this task
+    ");
 }
 
 #[test]
@@ -57,12 +68,24 @@ fn the_limit_of_work_in_progress_gates_offers_and_claims() {
     env.propose(&["Second"]);
     claude.shell().ahub(&["task", "accept", "1"]).success();
     assert_eq!(env.standing("2"), "proposed -");
-    assert_snapshot!(claude.shell().ahub(&["task", "accept", "2"]), @"");
+    assert_snapshot!(claude.shell().ahub(&["task", "accept", "2"]), @"
+    exit: 2
+    stderr:
+    error: claude may have 1 task in progress at a time, and is working on task 1
+    hint: finish or decline a task first; the limit is the setting tasks.wip_limits.claude
+    ");
 
     claude.shell().complete("1");
     assert_eq!(env.standing("2"), "proposed claude");
     claude.shell().ahub(&["task", "accept", "2"]).success();
-    assert_snapshot!(env.ahub(&["status"]), @"");
+    assert_snapshot!(env.ahub(&["status"]), @"
+    The daemon is not running. `ahub up` starts it, for faster hooks and live delivery.
+
+    PEER    STATE  MAIL  CAN BE WOKEN  OFFERED  ACTIVE  IN REVIEW
+    claude  idle   2     no            -        2       1
+    codex   idle   0     no            -        -       -
+    You have 1 message: `ahub inbox`.
+    ");
 }
 
 #[test]
@@ -98,7 +121,12 @@ fn the_person_reviews_when_only_the_same_vendor_could_and_that_is_ruled_out() {
     env.propose(&["Parse"]);
     owner.shell().complete("1");
     assert_eq!(env.json(&["task", "show", "1"])["reviewer"], "user");
-    assert_snapshot!(kin.shell().ahub(&["review", "1", "approved"]), @"");
+    assert_snapshot!(kin.shell().ahub(&["review", "1", "approved"]), @"
+    exit: 2
+    stderr:
+    error: task 1 must be reviewed by an agent from another vendor, or by the person
+    hint: the person can name another with `ahub task assign ID PEER --role reviewer`
+    ");
 
     env.ahub(&["task", "assign", "1", "claude-2", "--role", "reviewer"]).success();
     kin.shell().ahub(&["review", "1", "approved"]).success();
@@ -113,9 +141,14 @@ fn a_second_rejection_passes_the_task_up() {
         env.ahub(&["review", "1", "changes_requested", "Not yet"]).success();
         assert_eq!(env.standing("1"), expected);
     }
-    assert_snapshot!(codex.shell().ahub(&["inbox"]), @"");
+    assert_snapshot!(codex.shell().ahub(&["inbox"]), @r#"[ahub] notice, 0s ago (delivery 6.1): task 1 "Parse" passes to you, because claude had it sent back twice. The last review: "Not yet". Accept or decline it."#);
     codex.shell().ahub(&["task", "accept", "1"]).success();
-    assert_snapshot!(codex.shell().ahub(&["task", "escalate", "1"]), @"");
+    assert_snapshot!(codex.shell().ahub(&["task", "escalate", "1"]), @"
+    exit: 2
+    stderr:
+    error: nobody is in line to take over task 1
+    hint: name an attached peer in escalate_to under [classes.implement] in .agenthub/routing.toml
+    ");
 
     // Two failures, and nothing approved.
     codex.shell().complete("1");
@@ -137,8 +170,12 @@ fn a_long_wait_for_quota_hands_the_work_over_with_its_checkpoint() {
     let note = json!({"id": "1", "text": "Header done", "next": "the body"});
     let reply = McpClient::start(&claude.shell()).call("hub_checkpoint", note);
     assert_eq!(env.standing("1"), "proposed codex", "{reply}");
-    assert_snapshot!(codex.shell().ahub(&["inbox"]), @"");
-    assert_snapshot!(env.ahub(&["budget"]), @"");
+    assert_snapshot!(codex.shell().ahub(&["inbox"]), @r#"[ahub] notice, 0s ago (delivery 3.1): task 1 "Parse" passes to you, because claude is out of quota. The last checkpoint, by claude: "Header done", next: "the body" (in full: `ahub task show 1`). So far it has changed parse.rs: `ahub task diff 1`. Accept or decline it."#);
+    assert_snapshot!(env.ahub(&["budget"]), @"
+    PEER    STATE          USED
+    claude  paused for 3h  95% of 5h (resets in 3h)
+    codex   free           unknown
+    ");
 
     env.ahub(&["budget", "set", "claude", "0.1"]).success();
     assert_eq!(env.json(&["budget"])["peers"][0]["paused"], true);

@@ -8,7 +8,7 @@ use crate::support::TestEnv;
 fn setting_a_key_keeps_the_rest_of_the_file_as_it_was_typed() {
     let env = TestEnv::new();
     env.write(".agenthub/config.json", "\u{feff}{\r\n\t// ours\r\n\t\"Snapshots\": { \"keep\": 9, },\r\n}\r\n");
-    assert_snapshot!(env.ahub(&["settings", "set", "snapshots.keep", "20", "--shared"]), @"");
+    assert_snapshot!(env.ahub(&["settings", "set", "snapshots.keep", "20", "--shared"]), @"snapshots.keep is 20, from .agenthub/config.json");
     assert_eq!(
         env.read(".agenthub/config.json"),
         "\u{feff}{\r\n\t// ours\r\n\t\"Snapshots\": { \"keep\": 20, },\r\n}\r\n"
@@ -25,9 +25,24 @@ fn setting_a_key_keeps_the_rest_of_the_file_as_it_was_typed() {
 #[test]
 fn a_wrong_key_or_value_changes_nothing() {
     let env = TestEnv::new();
-    assert_snapshot!(env.ahub(&["settings", "set", "budget.gait", "0.5"]), @"");
-    assert_snapshot!(env.ahub(&["settings", "set", "tasks.wip_limits.ada", "33"]), @"");
-    assert_snapshot!(env.ahub(&["settings", "set", "commit.via_tool", "true", "--shared"]), @"");
+    assert_snapshot!(env.ahub(&["settings", "set", "budget.gait", "0.5"]), @"
+    exit: 2
+    stderr:
+    error: there is no setting budget.gait; the nearest is budget.gate
+    hint: `ahub settings list` shows them all
+    ");
+    assert_snapshot!(env.ahub(&["settings", "set", "tasks.wip_limits.ada", "33"]), @"
+    exit: 2
+    stderr:
+    error: tasks.wip_limits.ada must be a whole number from 0 to 32
+    hint: `ahub settings get tasks.wip_limits.ada` shows the present value
+    ");
+    assert_snapshot!(env.ahub(&["settings", "set", "commit.via_tool", "true", "--shared"]), @"
+    exit: 2
+    stderr:
+    error: commit.via_tool decides what ahub runs, so it cannot be shared
+    hint: leave out `--shared`
+    ");
     assert!(!env.path(".agenthub").exists());
 }
 

@@ -85,7 +85,11 @@ fn init_sets_up_the_clients_on_path_and_uninstall_leaves_no_trace() {
     let env = repository();
     insta::assert_snapshot!(person(&env).ahub(&["init"]), @"
     The hub is in .git/ahub.
-      updated  .git/info/exclude  files hidden from git
+      updated  .git/info/exclude        files hidden from git
+      created  .git/hooks/pre-commit    git hook
+      created  .git/hooks/post-commit   git hook
+      created  .git/hooks/post-rewrite  git hook
+      created  .git/hooks/pre-push      git hook
     next: No agent client is on PATH. To set them up anyway, run `ahub init --agent claude,codex`.
     ");
     person(&env).ahub(&["uninstall"]).success();
@@ -101,6 +105,10 @@ fn init_sets_up_the_clients_on_path_and_uninstall_leaves_no_trace() {
       created  .mcp.json                    MCP server
       created  .codex/hooks.json            hooks
       created  .codex/config.toml           MCP server
+      created  .git/hooks/pre-commit        git hook
+      created  .git/hooks/post-commit       git hook
+      created  .git/hooks/post-rewrite      git hook
+      created  .git/hooks/pre-push          git hook
     next: Start `codex` here, and trust this folder and ahub's hooks when it asks. Until then it skips them.
     ");
     assert_eq!(status(&env), "");
@@ -116,6 +124,10 @@ fn init_sets_up_the_clients_on_path_and_uninstall_leaves_no_trace() {
       deleted   .mcp.json                    MCP server
       deleted   .codex/hooks.json            hooks
       deleted   .codex/config.toml           MCP server
+      deleted   .git/hooks/pre-commit        git hook
+      deleted   .git/hooks/post-commit       git hook
+      deleted   .git/hooks/post-rewrite      git hook
+      deleted   .git/hooks/pre-push          git hook
     Kept the log in .git/ahub and the turns in refs/ahub/. `ahub uninstall --purge` deletes them.
     ");
     assert_eq!(disk(&env), before);
@@ -133,6 +145,10 @@ fn the_teams_files_are_left_alone_and_the_persons_own_settings_serve_instead() {
       updated  ~/.claude.json               MCP server
       created  ~/.codex/hooks.json          hooks
       created  ~/.codex/config.toml         MCP server
+      created  .git/hooks/pre-commit        git hook
+      created  .git/hooks/post-commit       git hook
+      created  .git/hooks/post-rewrite      git hook
+      created  .git/hooks/pre-push          git hook
     next: Start `codex` here, and trust this folder and ahub's hooks when it asks. Until then it skips them.
     ");
     assert_eq!(status(&env), "");
@@ -180,9 +196,13 @@ fn a_cloned_symlink_cannot_aim_init_at_a_file_elsewhere() {
     insta::assert_snapshot!(person(&env).ahub(&["init", "--agent", "claude", "--shared"]), @"
     exit: 1
     Could not finish setting up claude.
-      updated  .git/info/exclude      files hidden from git
-      created  ~/.claude.json         MCP server
-      created  .agenthub/config.json  ahub's settings
+      updated  .git/info/exclude        files hidden from git
+      created  ~/.claude.json           MCP server
+      created  .agenthub/config.json    ahub's settings
+      created  .git/hooks/pre-commit    git hook
+      created  .git/hooks/post-commit   git hook
+      created  .git/hooks/post-rewrite  git hook
+      created  .git/hooks/pre-push      git hook
     error: left .claude/settings.json as it is: it is a symlink that leaves the work tree
     error: left .mcp.json as it is: it is a symlink that leaves the work tree
     error: left AGENTS.md as it is: it is a symlink that leaves the work tree
@@ -221,6 +241,10 @@ fn a_comment_is_kept_and_the_person_is_told_that_the_client_will_not_read_past_i
       updated  .mcp.json                    MCP server
       updated  .codex/hooks.json            hooks
       created  .codex/config.toml           MCP server
+      created  .git/hooks/pre-commit        git hook
+      created  .git/hooks/post-commit       git hook
+      created  .git/hooks/post-rewrite      git hook
+      created  .git/hooks/pre-push          git hook
     next: Start `codex` here, and trust this folder and ahub's hooks when it asks. Until then it skips them.
     next: Remove a comment or a trailing comma from line 2 of .mcp.json, or claude ignores the whole file.
     next: Remove a comment or a trailing comma from line 8 of .codex/hooks.json, or codex ignores the whole file.
@@ -238,9 +262,13 @@ fn a_malformed_file_is_named_and_untouched_and_the_rest_is_done() {
     insta::assert_snapshot!(init(&env), @"
     exit: 1
     Could not finish setting up claude and codex.
-      updated  .git/info/exclude  files hidden from git
-      created  .mcp.json          MCP server
-      created  .codex/hooks.json  hooks
+      updated  .git/info/exclude        files hidden from git
+      created  .mcp.json                MCP server
+      created  .codex/hooks.json        hooks
+      created  .git/hooks/pre-commit    git hook
+      created  .git/hooks/post-commit   git hook
+      created  .git/hooks/post-rewrite  git hook
+      created  .git/hooks/pre-push      git hook
     error: left .claude/settings.local.json as it is: line 3: this is not valid JSON: Expected colon after the string or word in object property
     error: left .codex/config.toml as it is: line 2: this is not UTF-8
     hint: correct that, and run this again
@@ -360,12 +388,20 @@ fn shared_files_work_in_a_teammates_clone_and_are_theirs_to_keep() {
     Set up claude and codex.
       updated  .git/info/exclude            files hidden from git
       created  .claude/settings.local.json  hooks
+      created  .git/hooks/pre-commit        git hook
+      created  .git/hooks/post-commit       git hook
+      created  .git/hooks/post-rewrite      git hook
+      created  .git/hooks/pre-push          git hook
     next: Start `codex` here, and trust this folder and ahub's hooks when it asks. Until then it skips them.
     ");
     insta::assert_snapshot!(mate.ahub(&["uninstall"]), @"
     Put the settings back.
       restored  .git/info/exclude            files hidden from git
       deleted   .claude/settings.local.json  hooks
+      deleted   .git/hooks/pre-commit        git hook
+      deleted   .git/hooks/post-commit       git hook
+      deleted   .git/hooks/post-rewrite      git hook
+      deleted   .git/hooks/pre-push          git hook
     Left the team's .codex/config.toml, .codex/hooks.json, .mcp.json, .claude/settings.json, whose hooks now do nothing here.
     Kept the log in .git/ahub and the turns in refs/ahub/. `ahub uninstall --purge` deletes them.
     ");

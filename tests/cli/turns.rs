@@ -287,6 +287,7 @@ fn some_files_are_listed_but_never_stored() {
 #[test]
 fn a_touch_carries_the_task_whose_paths_match() {
     let env = two_files();
+    env.configure(r#"{"tasks.wip_limits.ada": 2}"#);
     for path in ["a.txt", "b.txt"] {
         env.peer("ada").ahub(&["task", "propose", path, "--owner", "me", "--path", path]).success();
     }

@@ -5,6 +5,7 @@ use serde_json::{Map, Value};
 
 use super::json::{self, Document};
 use super::{Entry, Malformed, Program};
+use crate::model::settings::json_input;
 
 #[derive(Clone)]
 pub struct Hooks {
@@ -68,7 +69,7 @@ impl Entry for Hooks {
         }
         for (event, mut groups) in missing {
             groups[0]["hooks"][0]["command"] = command.clone();
-            document.array(&["hooks", &event])?.append(json::input(&groups[0]));
+            document.array(&["hooks", &event])?.append(json_input(&groups[0]));
         }
         for &(keys, item) in self.lists {
             let list = document.array(keys)?;

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::Malformed;
 use super::entry::without_bom;
+use crate::model::settings::json_input;
 
 /// Editors allow comments and trailing commas. Anything looser is a mistake.
 const OPTIONS: ParseOptions = ParseOptions {
@@ -114,21 +115,8 @@ pub(super) fn get(object: &CstObject, key: &str) -> Option<Value> {
 
 /// Leaves a value that is already right as it is written.
 pub(super) fn set(object: &CstObject, key: &str, value: &Value) {
-    let property = ensure(object, key, input(value));
+    let property = ensure(object, key, json_input(value));
     if property.to_serde_value().as_ref() != Some(value) {
-        property.set_value(input(value));
-    }
-}
-
-pub(super) fn input(value: &Value) -> CstInputValue {
-    match value {
-        Value::Null => CstInputValue::Null,
-        Value::Bool(value) => CstInputValue::Bool(*value),
-        Value::Number(value) => CstInputValue::Number(value.to_string()),
-        Value::String(value) => CstInputValue::String(value.clone()),
-        Value::Array(values) => CstInputValue::Array(values.iter().map(input).collect()),
-        Value::Object(fields) => {
-            CstInputValue::Object(fields.iter().map(|(key, value)| (key.clone(), input(value))).collect())
-        }
+        property.set_value(json_input(value));
     }
 }

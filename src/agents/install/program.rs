@@ -33,6 +33,11 @@ impl Program {
         &self.0
     }
 
+    /// As one word of a shell command.
+    pub fn quoted(&self) -> Cow<'_, str> {
+        quote(&self.0)
+    }
+
     pub fn is_portable(&self) -> bool {
         self.0 == NAME
     }
@@ -48,7 +53,7 @@ impl Program {
 
     /// A command for sh, bash, zsh or fish that does nothing once the binary is gone.
     pub(super) fn shell_command(&self, args: &[&str]) -> String {
-        let program = quote(&self.0);
+        let program = self.quoted();
         let args: Vec<_> = args.iter().map(|arg| quote(arg)).collect();
         format!("command -v {program} >/dev/null || exit 0; exec {program} {}", args.join(" "))
     }

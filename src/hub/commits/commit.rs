@@ -80,10 +80,7 @@ impl CommitError {
             Self::Busy(_) => ("busy", "finish or abort it first"),
             Self::Refused(_) => ("git_refused", "put that right, and try again"),
             Self::Overtaken => ("busy", "try again"),
-            Self::ToolNotAllowed => (
-                "not_allowed",
-                "the person can set `commit.via_tool` to true in .agenthub/config.local.json and run `ahub settings trust`",
-            ),
+            Self::ToolNotAllowed => ("not_allowed", "the person can run `ahub settings set commit.via_tool true`"),
         };
         (code, hint.into())
     }

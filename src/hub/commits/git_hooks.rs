@@ -64,7 +64,7 @@ impl Hub {
             return Ok(Ruling::default());
         }
         let key = format!("commit {me:?} {findings:?}");
-        let refuses = self.caller != Caller::Person && self.at_desk(&tree, |desk| Ok(desk.refuse_once(&key, true)))?;
+        let refuses = self.caller != Caller::Person && self.at_desk(&tree, |desk| Ok(desk.refuse_once(&key, false)))?;
         let advice = match (refuses, &self.caller) {
             (true, _) => {
                 "That is staged, so this commit was refused, once. `ahub commit -m TEXT` commits only your own changes. \

@@ -72,7 +72,16 @@ mod tests {
             }"#,
         );
         assert!(!settings.snapshots.enabled);
-        insta::assert_snapshot!(problems, @"");
-        insta::assert_snapshot!(read("{\n\"snapshots\": }").1, @"");
+        insta::assert_snapshot!(problems, @"
+        config.json:3: there is no setting snapshots.kep; the nearest is snapshots.keep
+        config.json:3: snapshots.max_file_mb must be a number above 0, up to 2048
+        config.json:4: there is no setting pause; the nearest is conflicts.pause
+        config.json:5: limits must be an object that holds settings such as limits.sender_per_min
+        config.json:6: roles.b must be something other than conductor, since a is the one conductor
+        config.json:6: roles.c must be one of planner, implementer, verifier, reviewer, conductor
+        config.json:6: roles.user must be given for an agent's name
+        config.json:7: tasks.wip_limits.a must be a whole number from 0 to 32
+        ");
+        insta::assert_snapshot!(read("{\n\"snapshots\": }").1, @"config.json:2: this is not valid JSON: Unexpected close brace");
     }
 }

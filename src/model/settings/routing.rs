@@ -98,7 +98,12 @@ mod tests {
 
     #[test]
     fn each_fault_is_named_with_its_line() {
-        insta::assert_snapshot!(read("[classes.tests]\n[classes.plan]\npeer = []\nreviewers = [1]\n[class.x]\n").1, @"");
-        insta::assert_snapshot!(read("[classes.plan]\npeers = [\"a\"\n").1, @"");
+        insta::assert_snapshot!(read("[classes.tests]\n[classes.plan]\npeer = []\nreviewers = [1]\n[class.x]\n").1, @"
+        routing.toml:1: there is no class tests; the nearest is test
+        routing.toml:3: there is no setting peer; the nearest is peers
+        routing.toml:4: reviewers must be a list of peers' names
+        routing.toml:5: class is not understood; routes go in tables such as [classes.implement]
+        ");
+        insta::assert_snapshot!(read("[classes.plan]\npeers = [\"a\"\n").1, @"routing.toml:2: this is not valid TOML: unclosed array, expected `]`");
     }
 }

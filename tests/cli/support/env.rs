@@ -153,11 +153,9 @@ impl TestEnv {
         self.sh(&format!("chmod +x {path}"));
     }
 
-    /// Has git's hooks call ahub, as the shims do.
     pub fn with_git_hooks(self) -> Self {
-        for name in ["pre-commit", "post-commit", "post-rewrite", "pre-push"] {
-            self.git_hook(name, &format!("exec ahub git-hook {name} \"$@\""));
-        }
+        // With no client on `PATH`, nothing else is set up.
+        self.user().with("PATH", self.root.join("bin").display()).ahub(&["init"]).success();
         self
     }
 
