@@ -17,7 +17,7 @@ use crate::sys::{Context, durable, process};
 pub enum Signal {
     Changed,
     Files(Vec<PathBuf>),
-    Ended(u32),
+    Ended(ProcessId),
     /// With whether it succeeded.
     Finished(Errand, bool),
 }
@@ -31,7 +31,8 @@ pub struct Senses {
     files: HashSet<PathBuf>,
     /// The directories of `files`, which may not exist yet or may be replaced.
     dirs: HashSet<PathBuf>,
-    pids: HashSet<u32>,
+    awaited: Vec<ProcessId>,
+    ended: Vec<ProcessId>,
 }
 
 impl Senses {
@@ -48,8 +49,8 @@ impl Senses {
         let address_dir = hub.address_dir();
         durable::ensure_dir(&address_dir)?;
         watcher.watch(&address_dir, RecursiveMode::NonRecursive).doing("watch the sessions")?;
-        let (files, dirs, pids) = Default::default();
-        Ok(Self { sender, signals, _log: log, watcher, address_dir, files, dirs, pids })
+        let (files, dirs, awaited, ended) = Default::default();
+        Ok(Self { sender, signals, _log: log, watcher, address_dir, files, dirs, awaited, ended })
     }
 
     pub fn sender(&self) -> Sender<Signal> {
@@ -71,16 +72,20 @@ impl Senses {
         }
     }
 
+    /// Each one's end is signalled once, even if it came before this call.
     pub fn watch_processes(&mut self, processes: &[ProcessId]) -> Result<()> {
+        self.ended.retain(|process| processes.contains(process));
         for process in processes {
-            if !self.pids.contains(&process.pid) && process::is_running(process) {
-                let (pid, sender) = (process.pid, self.sender());
+            if !self.awaited.contains(process) && !self.ended.contains(process) {
+                let (awaited, sender) = (process.clone(), self.sender());
                 spawn(move || {
-                    if process::wait_for_end(pid, None) {
-                        let _ = sender.send(Signal::Ended(pid));
+                    // If it has ended, or its pid means nothing here, one more look is all that can be done.
+                    if process::is_running(&awaited) {
+                        process::wait_for_end(awaited.pid, None);
                     }
+                    let _ = sender.send(Signal::Ended(awaited));
                 })?;
-                self.pids.insert(pid);
+                self.awaited.push(process.clone());
             }
         }
         Ok(())
@@ -96,7 +101,7 @@ impl Senses {
             match signal {
                 Signal::Files(paths) if !paths.iter().any(|path| self.is_of_interest(path)) => continue,
                 Signal::Changed | Signal::Files(_) => {}
-                Signal::Ended(pid) => drop(self.pids.remove(&pid)),
+                Signal::Ended(process) => self.ended.extend(self.awaited.extract_if(.., |it| *it == process)),
                 Signal::Finished(errand, has_succeeded) => finished.push((errand, has_succeeded)),
             }
             has_news = true;
