@@ -168,7 +168,7 @@ impl Survey<'_> {
     fn owners(&self) -> BTreeMap<Line, Vec<Owner>> {
         let mut owners = BTreeMap::from([(Line::Upstream, Vec::new())]);
         for claim in self.claims.iter().filter(|claim| self.state.is_own(&claim.owner)) {
-            let Some(Place { worktree, branch }) = claim.place.clone() else { continue };
+            let Some(Place { worktree, branch, .. }) = claim.place.clone() else { continue };
             let line = branch.map_or_else(|| Line::Worktree(worktree.clone()), Line::Branch);
             owners.entry(line).or_default().push(Owner {
                 peer: claim.owner.clone(),
