@@ -1,0 +1,76 @@
+//! A long history, written through the library, since as many commands would take minutes.
+
+use ahub::hub::Result;
+use ahub::model::board::{Draft, Place, Plan, Proposal, Review, Verdict};
+use ahub::model::content::{Change, Content, Mode, Oid};
+use ahub::model::decision::Decision;
+use ahub::model::path::{RepoPath, WorktreeName};
+use ahub::model::turns::{NewTurn, Origin, SnapshotState, Touch, TurnState};
+use ahub::store::Log;
+
+use crate::repo::{Repo, output};
+
+const TASKS_IN_A_WRITE: usize = 1000;
+const TOUCHES_IN_A_TURN: usize = 10;
+/// Besides the finished ones.
+pub const READY_TASKS: usize = 200;
+
+/// Each task is claimed, worked on for one turn, finished and approved, and its notices are cleared.
+pub fn write(repo: &Repo, tasks: usize) {
+    let (log, mut rng) = (Log::new(repo.top.join(".git/ahub")), fastrand::Rng::with_seed(1));
+    let total = tasks + READY_TASKS;
+    for first in (0..total).step_by(TASKS_IN_A_WRITE) {
+        let written: Result<()> = log.write(|state| {
+            let user = state.user();
+            let mut decision = Decision::new(state, user, jiff::Timestamp::now());
+            for number in first..total.min(first + TASKS_IN_A_WRITE) {
+                let paths = rng.choose_multiple(&repo.files, TOUCHES_IN_A_TURN);
+                let paths: Vec<_> = paths.into_iter().map(|path| RepoPath::new(path).unwrap()).collect();
+                one_task(&mut decision, number, paths, number < tasks)?;
+            }
+            Ok(((), decision.into_events()))
+        });
+        written.unwrap();
+    }
+    output(&mut repo.ahub(&["git", "repack", "-adq"]));
+    rustix::fs::sync();
+}
+
+fn one_task(decision: &mut Decision, number: usize, paths: Vec<RepoPath>, is_finished: bool) -> Result<()> {
+    let place = Place { worktree: WorktreeName::main(), branch: Some("main".into()), commit: None };
+    let title = format!("Rework the handling of case {number}");
+    let draft = Draft { title, paths: vec![paths[0].clone().into()], ..Draft::default() };
+    decision.actor = decision.user();
+    let proposal = Proposal { draft, ..Proposal::default() };
+    let task = decision.propose(proposal, &place)?;
+    let task = decision.short(&task);
+    if !is_finished {
+        return Ok(());
+    }
+
+    let worker = decision.own(format!("worker{}", number % 4).parse().unwrap());
+    decision.actor = worker.clone();
+    decision.add_peer(&worker)?;
+    decision.accept(&task, Plan::default(), &place)?;
+    let turn =
+        decision.start_turn(NewTurn { worktree: place.worktree, prompt: None, process: None, undoes: Vec::new() })?;
+    let touch =
+        |path| Touch::new(Change { path, before: any_content(), after: any_content() }, Origin::Edit, Vec::new());
+    decision.record_touches(&turn, paths.into_iter().map(touch).collect(), decision.sequence())?;
+    decision.end_turn(&turn, TurnState::Completed, SnapshotState::Stored)?;
+    if number % 100 == 99 {
+        decision.expire_turns(500)?;
+    }
+    decision.finish(&task, "Done, with tests.", Vec::new())?;
+    decision.actor = decision.user();
+    decision.review(&task, &Review { verdict: Verdict::Approved, note: String::new(), unmet: Vec::new() })?;
+    for peer in [worker, decision.user()] {
+        decision.discard_waiting(&peer, "read")?;
+    }
+    Ok(())
+}
+
+fn any_content() -> Content {
+    let id: [u8; 20] = std::array::from_fn(|_| fastrand::u8(..));
+    Content::Present { blob: Oid(id.into()), mode: Mode::File }
+}
