@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::repo::{Repo, output};
 use crate::session::{Session, tool};
 use crate::table::{Table, amount, heading, timed};
-use crate::{Options, history};
+use crate::{Options, history, mail};
 
 const FILES: usize = 2000;
 const WRITERS: u32 = 16;
@@ -79,7 +79,8 @@ fn commands(repo: &Repo, rounds: usize) {
     });
     table.row("say", 3.0, |round| {
         let time = repo.time(&["say", "@reader", &format!("Message {round}")]);
-        repo.json(&["--as", "reader", "inbox"]);
+        // The first takes the message and the second completes it, which leaves the inbox empty.
+        (0..2).for_each(|_| drop(repo.json(&["--as", "reader", "inbox"])));
         time
     });
     table.row("task propose", 3.0, |round| repo.time(&["task", "propose", &format!("Task {round}")]));
@@ -94,6 +95,7 @@ fn commands(repo: &Repo, rounds: usize) {
     table.row("board --ready --limit 20", 3.0, |_| repo.time(&["board", "--ready", "--limit", "20"]));
     table.row("An empty inbox", 3.0, |_| repo.time(&["--as", "reader", "inbox"]));
     table.run(rounds);
+    mail::run(repo, rounds);
 }
 
 fn many_writers(repo: &Repo) -> Duration {

@@ -7,6 +7,7 @@
 mod commits;
 mod history;
 mod hub;
+mod mail;
 mod repo;
 mod session;
 mod snapshots;

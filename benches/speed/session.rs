@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::fs::{self, File};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -11,20 +12,30 @@ use crate::repo::{Repo, output, time};
 pub struct Session<'a> {
     repo: &'a Repo,
     id: &'static str,
+    inbox: Option<PathBuf>,
     prompts: Cell<u32>,
 }
 
 impl<'a> Session<'a> {
     /// It has started, and is not in a turn.
     pub fn start(repo: &'a Repo, id: &'static str) -> Self {
-        let session = Self { repo, id, prompts: Cell::new(0) };
+        Self::start_with_inbox(repo, id, None)
+    }
+
+    /// With a socket, it can be woken.
+    pub fn start_with_inbox(repo: &'a Repo, id: &'static str, inbox: Option<PathBuf>) -> Self {
+        let session = Self { repo, id, inbox, prompts: Cell::new(0) };
         session.hook("SessionStart", &json!({"source": "startup"}));
         session
     }
 
     pub fn prompt(&self) -> Duration {
+        self.prompt_with("go")
+    }
+
+    pub fn prompt_with(&self, text: &str) -> Duration {
         self.prompts.update(|count| count + 1);
-        self.hook("UserPromptSubmit", &json!({"prompt": "go"}))
+        self.hook("UserPromptSubmit", &json!({"prompt": text}))
     }
 
     pub fn stop(&self) -> Duration {
@@ -46,7 +57,8 @@ impl<'a> Session<'a> {
         let file = self.repo.beside("payload");
         let _ = fs::remove_file(&file);
         fs::write(&file, payload.to_string()).unwrap();
-        time(self.repo.ahub(args).stdin(File::open(file).unwrap()))
+        let inbox = self.inbox.iter().map(|socket| ("CLAUDE_CODE_MESSAGING_SOCKET", socket));
+        time(self.repo.ahub(args).envs(inbox).stdin(File::open(file).unwrap()))
     }
 
     /// The times of the hooks before and after a call, which `act` carries out, returning its response.
