@@ -24,13 +24,23 @@ pub fn flush_all<P: AsRef<Path>>(paths: &[P]) -> Result<()> {
 
 #[cfg(target_os = "linux")]
 fn flush_batch(files: &[File]) -> io::Result<()> {
+    const FLUSH_THREADS: usize = 8;
     if files.len() > 1 {
         // This advice starts write-back without waiting, so the flushes below overlap on the device.
         for file in files {
             rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::DontNeed)?;
         }
     }
-    files.iter().try_for_each(File::sync_all)
+    // Each flush waits for the device and then for a core. On a busy machine, waiting together is several times faster.
+    let flush = |files: &[File]| files.iter().try_for_each(File::sync_all);
+    let mut shares = files.chunks(files.len().div_ceil(FLUSH_THREADS).max(2));
+    std::thread::scope(|scope| {
+        let own = shares.next().unwrap_or_default();
+        let others: Vec<_> =
+            shares.map(|share| std::thread::Builder::new().spawn_scoped(scope, || flush(share))).collect();
+        flush(own)?;
+        others.into_iter().try_for_each(|thread| thread?.join().expect("flushing does not panic"))
+    })
 }
 
 /// On macOS `fsync` only hands data to the drive, and one full flush at the end covers all of it.
