@@ -1,7 +1,7 @@
 //! A long history, written through the library, since as many commands would take minutes.
 
 use ahub::hub::Result;
-use ahub::model::board::{Draft, Place, Plan, Proposal, Review, Verdict};
+use ahub::model::board::{Draft, Place, Plan, Proposal, Review, Submission, Verdict};
 use ahub::model::content::{Change, Content, Mode, Oid};
 use ahub::model::decision::Decision;
 use ahub::model::path::{RepoPath, WorktreeName};
@@ -61,7 +61,7 @@ fn one_task(decision: &mut Decision, number: usize, paths: Vec<RepoPath>, is_fin
     if number % 100 == 99 {
         decision.expire_turns(500)?;
     }
-    decision.finish(&task, "Done, with tests.", Vec::new())?;
+    decision.finish(&task, Submission { summary: "Done, with tests.".into(), ..Submission::default() })?;
     decision.actor = decision.user();
     decision.review(&task, &Review { verdict: Verdict::Approved, note: String::new(), unmet: Vec::new() })?;
     for peer in [worker, decision.user()] {

@@ -1,4 +1,4 @@
-//! The rows for work across work trees and history: warnings, `conflicts`, `worktree` and `bisect`.
+//! The rows for work across work trees and history: warnings, `conflicts`, `worktree`, `bisect` and `land`.
 
 use std::fmt::Write;
 use std::fs::{self, File};
@@ -23,6 +23,7 @@ pub fn run(options: &Options) {
             "Two work trees of {files} files, {commits} commits, {COMMITS_AHEAD} of them on one side only"
         ));
         measure(&repo, options.rounds);
+        measure_landing(&repo, options.rounds.div_ceil(10));
     }
 }
 
@@ -103,6 +104,28 @@ fn measure(repo: &Repo, rounds: usize) {
     once("worktree add", added, git_added, "git worktree add");
     once("worktree remove", removed, git_removed, "git worktree remove");
     once("bisect of 16 turns, with an instant command", bisected, git_added + git_removed, "the two together");
+}
+
+fn measure_landing(repo: &Repo, rounds: usize) {
+    repo.json(&["settings", "set", "checks.implement", "true"]);
+    repo.json(&["worktree", "add", "fix"]);
+    let in_branch = |args: &[&str]| repo.time(&[&["--project", ".worktrees/fix", "--as", "fixer"], args].concat());
+    let finish = |round: usize| {
+        let task = repo.json(&["task", "propose", "Fix"])["id"].as_str().unwrap().to_owned();
+        in_branch(&["task", "accept", &task]);
+        let script = format!("echo {round} >> {}; git commit -qam fix", repo.files[40]);
+        in_branch(&["run", "--", "/bin/sh", "-ec", &script]);
+        let time = in_branch(&["task", "done", &task, "--summary", "Fixed"]);
+        repo.json(&["review", &task, "approved"]);
+        (task, time)
+    };
+    // The first check fills the kept checkout.
+    finish(0);
+    let mut table = Table::new('B', |_| repo.b());
+    table.row("task done, with an instant check", None, |round| finish(round).1);
+    table.row("land, with an instant check", None, |round| repo.time(&["land", &finish(round).0]));
+    table.row("deliverables", None, |_| repo.time(&["deliverables"]));
+    table.run(rounds);
 }
 
 /// A row that is too slow to repeat.

@@ -18,8 +18,9 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ColorChoice, Parser, Subcommand};
 pub use help::command;
 
-use crate::hub::{Error, Request, Result, conflicts, roster};
-use crate::model::id::{PeerName, PeerRef};
+use crate::hub::board::PAGE;
+use crate::hub::{Error, Request, Result, conflicts, deliverables, roster};
+use crate::model::id::{PeerName, PeerRef, TaskRef};
 use crate::model::text::Words;
 
 /// One task board, conflict warnings and per-turn undo for coding agents that share a git repository
@@ -88,6 +89,18 @@ pub enum Command {
         #[arg(long)]
         serve: bool,
     },
+    #[command(hide = true)]
+    RunChecks,
+    /// Merge an approved task's branch, if the check passes on the result
+    Land {
+        id: TaskRef,
+        /// The base branch [default: that of the main work tree]
+        #[arg(long, value_name = "BRANCH")]
+        into: Option<String>,
+        /// Merge and check, but change nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
     /// Find the turn that broke a command
     Bisect(git_tools::Bisect),
     /// List the work trees, or add or remove one for an agent
@@ -146,6 +159,12 @@ pub enum Operation {
     Team(team::Command),
     #[command(flatten)]
     Commits(commits::Command),
+    /// List approved work, and flag what has changed since its review
+    Deliverables {
+        /// Show only the newest N
+        #[arg(long, value_name = "N")]
+        limit: Option<usize>,
+    },
     /// Show where the work trees would conflict if they were merged now
     Conflicts {
         /// Include work trees that have been idle for two weeks
@@ -204,6 +223,9 @@ impl Operation {
             Self::Planning(command) => command.into_request(reader)?,
             Self::Team(command) => command.into_request(),
             Self::Mail(command) => command.into_request(reader)?,
+            Self::Deliverables { limit } => {
+                Request::Deliverables(deliverables::List { limit: reader.limit(limit, PAGE) })
+            }
             Self::Conflicts { all } => Request::Conflicts(conflicts::merges::Merge { all }),
             Self::CheckPath { file, peer, .. } => {
                 let path = file.ok_or_else(|| Error::invalid("no file was named", "run `ahub check-path FILE`"))?;

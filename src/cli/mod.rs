@@ -23,8 +23,10 @@ use ui::Ui;
 use crate::args::{self, Cli, Command, Globals, Operation, Reader};
 use crate::daemon::{Client, Stage};
 use crate::hook::Hook;
+use crate::hub::land::Land;
 use crate::hub::{Caller, Daemon, Error, Hub, Result};
 use crate::model::id::PeerName;
+use crate::sys::logfile;
 use crate::{agents, mcp};
 
 /// Names the peer that a command acts as.
@@ -57,6 +59,16 @@ fn dispatch(ui: &Ui, globals: &Globals, command: Command) -> Result<ExitCode> {
             hook(globals).check_path(named.filter(|name| !name.is_user()).map(Caller::Named));
         }
         Command::Operation(operation) => return operate(ui, &open(globals)?, operation),
+        Command::Land { id, into, dry_run } => {
+            let view = open(globals)?.land(&Land { task: id, into, dry_run })?;
+            ui.report(&view, |page| render::land(page, &view))?;
+            return Ok(ExitCode::from(u8::from(view.obstacle().is_some())));
+        }
+        Command::RunChecks => {
+            let hub = open(globals)?;
+            logfile::capture_tracing(&hub.project().hub_dir());
+            hub.run_checks().inspect_err(|err| tracing::warn!("checks are not being run: {err}"))?;
+        }
         Command::Bisect(args) => return bisect::run(ui, &open(globals)?, args),
         Command::Worktree { command } => worktree::run(ui, &open(globals)?, command)?,
         Command::Setup(command) => return setup::run(ui, &open(globals)?, &command),

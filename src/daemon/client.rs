@@ -76,6 +76,10 @@ impl Daemon for Client {
         Home::of(project).running().map(|running| running.process.pid)
     }
 
+    fn start_checker(&self, project: &Project) {
+        launch::start_checker(project);
+    }
+
     fn revive(&self, project: &Project) {
         if !self.has_revived.replace(true) {
             launch::revive(project);

@@ -86,6 +86,16 @@ pub fn revive(project: &Project) {
     }
 }
 
+/// Starts the process that runs the pending checks, without waiting. It needs no daemon, but is as detached as one.
+pub fn start_checker(project: &Project) {
+    close_fds::set_fds_cloexec(3, &[]);
+    let started = detached(project, "run-checks").and_then(|mut it| it.process_group(0).spawn().doing("run checks"));
+    match started {
+        Ok(mut checker) => drop(std::thread::Builder::new().spawn(move || checker.wait())),
+        Err(err) => tracing::warn!("ahub {err}"),
+    }
+}
+
 /// Is one of the stages. Whatever goes wrong is told to the one before, and to the log.
 pub fn run(project: &Project, stage: Stage, on_arrival: OnArrival) {
     let tell = |text: &str| drop(io::stdout().write_all(text.as_bytes()));
@@ -138,12 +148,17 @@ fn take_over(home: &Home) -> Result<Option<DirLock>> {
 }
 
 fn command(project: &Project, stage: Stage) -> Result<Command> {
-    let mut command = Command::new(std::env::current_exe().doing("find ahub's own binary")?);
-    command.arg("--project").arg(&project.common_dir).arg("daemon");
+    let mut command = detached(project, "daemon")?;
     match stage {
         Stage::Detach => command.process_group(0),
         Stage::Serve => command.arg("--serve"),
     };
+    Ok(command)
+}
+
+fn detached(project: &Project, subcommand: &str) -> Result<Command> {
+    let mut command = Command::new(std::env::current_exe().doing("find ahub's own binary")?);
+    command.arg("--project").arg(&project.common_dir).arg(subcommand);
     let is_kept = |name: &str| KEPT_VARIABLES.contains(&name) || KEPT_PREFIXES.iter().any(|it| name.starts_with(it));
     command.env_clear().envs(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_kept)));
     command.current_dir("/").stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::commits::CommitView;
 use super::{Hub, Result};
-use crate::model::board::{Class, Draft, Place, Plan, Priority, Proposal, Review, Task, TaskState};
+use crate::model::board::{Check, Class, Draft, Place, Plan, Priority, Proposal, Review, Submission, Task, TaskState};
 use crate::model::decision::Decision;
 use crate::model::id::{PeerRef, TaskId, TaskRef, TurnRef};
 use crate::model::path::WorktreeName;
@@ -165,6 +165,8 @@ pub struct TaskView {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub stale_commits: Vec<CommitView>,
     pub summary: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check: Option<Check>,
     pub review: Option<Review>,
     pub cancel_reason: Option<String>,
     pub superseded_by: Option<TaskRef>,
@@ -223,6 +225,7 @@ impl TaskLine {
 impl Hub {
     pub(super) fn list_tasks(&self, list: &List) -> Result<BoardView> {
         self.settle_if_staffed()?;
+        self.resume_checks()?;
         self.read(|state| {
             let me = self.caller.peer_id(state);
             let is_person = me.as_ref().is_some_and(|me| me.local.is_user());
@@ -243,6 +246,7 @@ impl Hub {
 
     pub(super) fn show_task(&self, Show(name): &Show) -> Result<TaskView> {
         self.settle_if_staffed()?;
+        self.resume_checks()?;
         let view = |state: &State| {
             let task = state.find_task(name)?;
             let [commits, stale_commits] =
@@ -320,7 +324,16 @@ impl Hub {
 
     pub(super) fn finish(&self, Done { task, summary, paths }: &Done) -> Result<TaskView> {
         let paths = self.patterns(paths, Self::target)?;
-        self.change_task(|decision| Ok(decision.finish(task, summary, paths)?))
+        self.record_running_commands()?;
+        let found = self.read(|state| Ok(state.find_task(task)?))?;
+        let (check, files) = (self.check_due(found.draft.class)?, self.files_of(&found));
+        let submission = Submission { summary: summary.clone(), paths, check, files };
+        let view = self.change_task(|decision| Ok(decision.finish(task, submission)?))?;
+        if view.line.state == TaskState::InReview {
+            return Ok(view);
+        }
+        self.await_check(&found.id)?;
+        self.read(|state| Ok(self.task_view(state, state.known_task(&found.id)?)))
     }
 
     pub(super) fn review(&self, Judge { task, review }: &Judge) -> Result<TaskView> {
@@ -396,6 +409,7 @@ impl Hub {
             commits: None,
             stale_commits: Vec::new(),
             summary: task.summary,
+            check: task.check,
             review: task.review,
             cancel_reason: task.cancel_reason,
             superseded_by: task.superseded_by.map(|id| state.short(&id)),

@@ -37,6 +37,9 @@ pub enum Error {
     /// Going ahead would lose work.
     #[error("{message}")]
     Unsaved { message: String, hint: String },
+    /// The content is not what was approved.
+    #[error("{message}")]
+    Unapproved { message: String, hint: String },
     /// A request that a front end could not make sense of.
     #[error("{message}")]
     Invalid { message: String, hint: String },
@@ -99,6 +102,7 @@ impl Error {
             Self::NotAllowed { .. } => ("not_allowed", "ask the person to run it in their own terminal".into()),
             Self::Impersonation { .. } => ("not_allowed", "leave out `--as`: an agent always acts as itself".into()),
             Self::Unsaved { hint, .. } => ("unsaved_work", hint.clone()),
+            Self::Unapproved { hint, .. } => ("not_as_approved", hint.clone()),
             Self::Invalid { hint, .. } => ("invalid", hint.clone()),
             Self::Store(store::Error::NewerFormat(_)) => ("newer_format", "install the latest ahub".into()),
             Self::Store(store::Error::Damaged(_)) => ("damaged", "look at it with `ahub git fsck`".into()),

@@ -4,11 +4,14 @@ pub mod bisect;
 pub mod board;
 pub mod brief;
 mod caller;
+mod checks;
 pub mod commits;
 pub mod conflicts;
+pub mod deliverables;
 mod desk;
 mod error;
 pub mod feed;
+pub mod land;
 pub mod mail;
 mod operations;
 mod patch;
@@ -51,6 +54,9 @@ pub trait Daemon: Watcher {
 
     /// Starts it, without waiting, if it should be running and is not.
     fn revive(&self, _: &Project) {}
+
+    /// Starts a process that calls [`Hub::run_checks`], whether or not the daemon is running.
+    fn start_checker(&self, _: &Project) {}
 }
 
 impl Daemon for crate::worktree::Unwatched {

@@ -4,7 +4,11 @@ use serde::Serialize;
 
 use super::commits::{blame, commit, task_diff};
 use super::conflicts::merges;
-use super::{Access, Error, Hub, Result, board, brief, conflicts, mail, planning, roster, settings, team, turns, undo};
+use super::{
+    Access, Error, Hub, Result, board, brief, conflicts, deliverables, mail, planning, roster, settings, team, turns,
+    undo,
+};
+use crate::model::board::{Check, CheckState};
 
 macro_rules! operations {
     ($($command:literal, $access:ident: $variant:ident($request:ty) => $method:ident -> $reply:ty;)*) => {
@@ -72,6 +76,7 @@ operations! {
     "task checkpoint", AnyPeer: Checkpoint(board::Checkpoint) => checkpoint -> board::TaskView;
     "task escalate", AnyPeer: Escalate(board::Escalate)    => escalate      -> board::TaskView;
     "review brief",  AnyPeer: ReviewBrief(brief::ReviewBrief) => review_brief -> brief::BriefView;
+    "deliverables",  AnyPeer: Deliverables(deliverables::List) => list_deliverables -> deliverables::DeliverablesView;
     "task priority", Planner: Prioritise(planning::Prioritise) => prioritise -> board::TaskView;
     "backlog",       Planner: MoveBacklog(planning::Move)  => move_backlog  -> board::BoardView;
     "backlog split", Planner: Split(planning::Split)       => split         -> board::BoardView;
@@ -98,7 +103,9 @@ operations! {
 impl Reply {
     /// Whether the operation ran and found something wrong.
     pub fn is_a_problem(&self) -> bool {
+        let has_failed = |check: &Check| matches!(check.state, CheckState::Failed | CheckState::Blocked);
         matches!(self, Self::Conflicts(view) if !view.conflicts.is_empty())
+            || matches!(self, Self::Done(task) if task.check.as_ref().is_some_and(has_failed))
     }
 
     /// Whether [`Hub::handed_over`] has anything to record.

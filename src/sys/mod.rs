@@ -3,6 +3,7 @@
 pub mod durable;
 mod error;
 pub mod git;
+pub mod group;
 pub mod lock;
 pub mod logfile;
 pub mod loose;

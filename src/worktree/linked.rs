@@ -123,7 +123,7 @@ impl Worktree {
     }
 }
 
-fn attempt(command: &mut Command) -> Result<Result<(), String>> {
+pub(super) fn attempt(command: &mut Command) -> Result<Result<(), String>> {
     let output = command.stdin(Stdio::null()).output().doing("run git")?;
     let complaint = || output.stderr.to_str_lossy().trim().trim_start_matches("fatal: ").replace('\n', " ");
     Ok(output.status.success().then_some(()).ok_or_else(complaint))

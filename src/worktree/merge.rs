@@ -8,7 +8,7 @@ use gix::diff::tree_with_rewrites::Change;
 use gix::merge::blob::builtin_driver::text;
 use gix::merge::plumbing::tree::{Conflict, Resolution, ResolutionFailure, TreatAsUnresolved};
 use gix::merge::{blob, plumbing};
-use gix::objs::FindExt;
+use gix::objs::{FindExt, Write};
 use gix::worktree::stack::state::attributes::Source;
 
 use super::disk::join;
@@ -43,6 +43,8 @@ words! {
 }
 
 pub struct Merged {
+    /// With conflict markers, where there are clashes.
+    pub tree: Oid,
     /// In order of path.
     pub clashes: Vec<Clash>,
     /// Files that the two sides changed differently, and that merge all the same.
@@ -102,7 +104,7 @@ impl Overlay<'_> {
                 ..Default::default()
             },
         );
-        let outcome = outcome.doing("merge")?;
+        let mut outcome = outcome.doing("merge")?;
 
         let (mut clashes, mut overlaps) = (Vec::new(), BTreeSet::new());
         let trees = [outcome.merge_base_tree_id, our_tree, their_tree];
@@ -122,7 +124,8 @@ impl Overlay<'_> {
                 overlaps.remove(path);
             }
         }
-        Ok(Some(Merged { clashes, overlaps }))
+        let tree = outcome.tree_merge.tree.write(|tree| self.objects.write(tree)).map(Oid).doing("merge")?;
+        Ok(Some(Merged { tree, clashes, overlaps }))
     }
 
     /// `trees` are the base's and the two sides'. Only directories in which all three differ are read.

@@ -17,6 +17,7 @@ mod glance;
 mod head;
 mod history;
 mod index;
+mod landing;
 mod linked;
 mod merge;
 mod notes;
@@ -44,6 +45,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use apply::Applied;
+pub use attributes::to_crlf;
 pub use checkout::Checkout;
 pub use committing::{Committed, IndexLock};
 pub use coverage::{is_dependency_dir, is_secret_name};

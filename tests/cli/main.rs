@@ -5,6 +5,7 @@
 mod across;
 mod bisect;
 mod board;
+mod checks;
 mod commit;
 mod conflicts;
 mod daemon;
@@ -14,6 +15,7 @@ mod git_hooks;
 mod hook_managers;
 mod identity;
 mod interleaving;
+mod landing;
 mod ledger;
 mod log;
 mod mail;

@@ -1,7 +1,7 @@
-use super::{ago, listed};
+use super::{ago, landing, listed};
 use crate::cli::ui::{ACCENT, BOLD, CAUTION, Cell, DIM, GOOD, PLAIN, Page};
 use crate::hub::board::{BoardView, TaskLine, TaskView};
-use crate::model::board::TaskState;
+use crate::model::board::{CheckState, TaskState};
 use crate::model::text::{quoted, some_of};
 
 fn state(task: &TaskLine) -> Cell {
@@ -63,6 +63,16 @@ pub fn changed(page: &mut Page, task: &TaskView) {
         page.styled(format_args!("Task {ids} waits for it, and now cannot start."), CAUTION);
     }
     overlaps(page, task);
+}
+
+pub fn finished(page: &mut Page, task: &TaskView) {
+    changed(page, task);
+    if let Some(check) = &task.check {
+        landing::check(page, check);
+        if check.state == CheckState::Pending {
+            page.line("The task goes to review if it passes, and you are told if it fails.");
+        }
+    }
 }
 
 pub fn task(page: &mut Page, task: &TaskView) {
@@ -127,6 +137,10 @@ pub fn task(page: &mut Page, task: &TaskView) {
             page.styled(heading, BOLD);
             page.block("  ", text);
         }
+    }
+    if let Some(check) = &task.check {
+        page.line("");
+        landing::check(page, check);
     }
     overlaps(page, task);
 }

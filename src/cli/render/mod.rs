@@ -4,6 +4,7 @@ mod bisect;
 mod board;
 mod commits;
 mod conflicts;
+mod landing;
 mod mail;
 mod roster;
 mod team;
@@ -11,6 +12,7 @@ mod turns;
 
 pub use bisect::bisect;
 use jiff::Timestamp;
+pub use landing::land;
 pub use turns::finished_run;
 
 use super::ui::Page;
@@ -33,12 +35,12 @@ pub fn reply(page: &mut Page, reply: &Reply, as_patch: bool) {
         | Reply::Accept(task)
         | Reply::Next(task)
         | Reply::Decline(task)
-        | Reply::Done(task)
         | Reply::Review(task)
         | Reply::Assign(task)
         | Reply::Escalate(task)
         | Reply::Unassign(task)
         | Reply::Cancel(task) => board::changed(page, task),
+        Reply::Done(task) => board::finished(page, task),
         Reply::Turns(list) => turns::list(page, list),
         Reply::ShowTurn(turn) if as_patch => page.verbatim(turn.diff.as_deref().unwrap_or_default()),
         Reply::ShowTurn(turn) => turns::turn(page, turn),
@@ -50,6 +52,7 @@ pub fn reply(page: &mut Page, reply: &Reply, as_patch: bool) {
         Reply::TaskDiff(view) => commits::task_diff(page, view),
         Reply::Commit(outcome) => commits::committed(page, outcome),
         Reply::Conflicts(view) => conflicts::conflicts(page, view),
+        Reply::Deliverables(view) => landing::deliverables(page, view),
         Reply::ReviewBrief(view) => team::brief(page, view),
         Reply::MoveBacklog(view) if view.tasks.is_empty() => page.line("Nothing in the backlog is ready."),
         Reply::MoveBacklog(view) | Reply::Split(view) => board::tasks(page, &view.tasks),

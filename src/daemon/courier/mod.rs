@@ -29,6 +29,7 @@ const LONGEST_PAUSE: SignedDuration = SignedDuration::from_mins(1);
 enum Errand {
     Sweep,
     Settle,
+    Check,
     EndTurns(PeerId),
     Wake(PeerId),
 }
@@ -87,6 +88,7 @@ impl Courier {
         self.plan(Errand::Settle, hub.settling_time()?, |hub| {
             hub.settle_if_due().and_then(|()| Ok(!hub.is_unsettled()?))
         })?;
+        self.plan(Errand::Check, hub.has_pending_checks()?.then_some(Timestamp::MIN), Hub::oversee_checks)?;
         agenda.sessions.into_iter().try_for_each(|resident| self.attend(&hub, resident))
     }
 

@@ -6,15 +6,13 @@ use std::path::{Path, PathBuf};
 use super::Bisect;
 use crate::hub::{Error, Hub, Result};
 use crate::model::path::RepoPath;
-use crate::worktree::{Checkout, Omitted, is_dependency_dir};
+use crate::worktree::{Checkout, Omitted};
 
 /// Their first argument is the script that they run.
 const INTERPRETERS: [&str; 9] = ["sh", "bash", "zsh", "python", "python3", "node", "ruby", "perl", "php"];
 
 impl Hub {
-    /// Returns the ignored directories that it leaves out: most are build output, which would be stale.
-    ///
-    /// The rest is copied and not linked, so that the command cannot change the user's own.
+    /// Returns the ignored directories that it leaves out.
     pub(super) fn supply(
         &self,
         checkout: &mut Checkout<'_>,
@@ -37,16 +35,7 @@ impl Hub {
         for typed in &request.copies {
             checkout.copy(&locate(typed)?)?;
         }
-        let mut left_out = Vec::new();
-        for omitted in omitted {
-            match omitted {
-                Omitted::IgnoredDir(path) if !is_dependency_dir(path.file_name()) => left_out.push(path),
-                Omitted::IgnoredDir(path) | Omitted::File(path) | Omitted::Repository(path) => checkout.copy(&path)?,
-            }
-        }
-        left_out.retain(|path| !checkout.is_borrowed(path));
-        left_out.sort();
-        Ok(left_out)
+        Ok(checkout.supply(omitted)?)
     }
 
     /// The file in the work tree that the command runs. One written to show the fault is newer than the fault.

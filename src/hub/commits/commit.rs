@@ -149,8 +149,8 @@ impl Hub {
         Ok(CommitOutcome { commit, branch: tree.branch()?, files: files.collect(), left, output })
     }
 
-    /// In `sed ... && ahub commit`, the call that made the change has not returned yet.
-    fn record_running_commands(&self) -> Result<()> {
+    /// In `sed ... && ahub commit`, or `task done`, the call that made the change has not returned yet.
+    pub(in crate::hub) fn record_running_commands(&self) -> Result<()> {
         let me = self.read(|state| {
             Ok(self.caller.peer_id(state).filter(|id| state.peer(id).is_some_and(|it| !it.turns.is_empty())))
         })?;

@@ -45,12 +45,8 @@ impl Hub {
                         .is_some_and(|it| matches!(it.snapshot, SnapshotState::Stored | SnapshotState::Pending))
             };
             let expired: BTreeSet<_> = task.turns.iter().filter(|id| !is_stored(id)).cloned().collect();
-            let mut touches: Vec<_> = task.turns.iter().flat_map(|turn| state.touches(turn)).collect();
-            touches.retain(|it| it.touch.task.as_ref() == Some(&task.id) && !it.undone);
-            touches.sort_by_key(|it| (it.seq, it.id.1));
-
             let mut diff = committed_part(state, &tree, &task, &expired)?;
-            let files = by_path(touches);
+            let files = by_path(touches_for(state, &task));
             for touches in files.values() {
                 let shown = |it: &&Recorded| {
                     it.touch.is_certain() && it.change().uncovered().is_none() && !expired.contains(it.turn())
@@ -61,6 +57,14 @@ impl Hub {
             Ok(DiffView { task: state.short(&task.id), files, diff, expired: state.shorts(&expired) })
         })
     }
+}
+
+/// The task's touches that nobody has undone, oldest first.
+pub(in crate::hub) fn touches_for(state: &State, task: &Task) -> Vec<Recorded> {
+    let mut touches: Vec<_> = task.turns.iter().flat_map(|turn| state.touches(turn)).collect();
+    touches.retain(|it| it.touch.task.as_ref() == Some(&task.id) && !it.undone);
+    touches.sort_by_key(|it| (it.seq, it.id.1));
+    touches
 }
 
 /// The file as the task left it, against the same without the task's touches. Others' edits are in both, so cancel out.

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Checkpoint, Draft, Handover, Place, Plan, Priority, Review, Verdict};
+use super::{Check, Checkpoint, Draft, Files, Handover, Place, Plan, Priority, Review, Verdict};
+use crate::model::content::Oid;
 use crate::model::id::{PeerId, PeerRef, TaskId};
 use crate::model::pattern::Pattern;
 use crate::model::state::State;
@@ -73,6 +74,28 @@ pub enum TaskFact {
         summary: String,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         paths: Vec<Pattern>,
+        /// While it is pending, the task stays in progress.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        check: Option<Check>,
+        #[serde(default, skip_serializing_if = "Files::is_empty")]
+        files: Files,
+    },
+    Checked {
+        task: TaskId,
+        check: Check,
+        #[serde(default, skip_serializing_if = "Files::is_empty")]
+        files: Files,
+    },
+    Landed {
+        task: TaskId,
+        commit: Oid,
+    },
+    /// It was approved, but could not be landed.
+    SentBack {
+        task: TaskId,
+        reason: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        check: Option<Check>,
     },
     Reviewed {
         task: TaskId,
@@ -102,6 +125,9 @@ impl TaskFact {
             | Self::Claimed { task, .. }
             | Self::Declined { task, .. }
             | Self::Done { task, .. }
+            | Self::Checked { task, .. }
+            | Self::Landed { task, .. }
+            | Self::SentBack { task, .. }
             | Self::Reviewed { task, .. }
             | Self::Cancelled { task, .. } => task,
         }
@@ -130,6 +156,9 @@ impl TaskFact {
             Self::Claimed { .. } => "claimed".into(),
             Self::Declined { .. } => "declined".into(),
             Self::Done { .. } => "finished".into(),
+            Self::Checked { check, .. } => return format!("the check of {task} {}", check.in_words()),
+            Self::Landed { .. } => "landed".into(),
+            Self::SentBack { .. } => "could not land".into(),
             Self::Reviewed { review: Review { verdict: Verdict::Approved, .. }, .. } => "approved".into(),
             Self::Reviewed { .. } => "requested changes to".into(),
             Self::Cancelled { .. } => String::from("cancelled"),

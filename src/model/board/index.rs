@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::checking::pending_slot;
 use super::{Class, Place, Task, TaskState};
 use crate::model::id::{PeerId, TaskId, TaskRef};
 use crate::model::path::RepoPath;
@@ -168,6 +169,9 @@ impl State {
         }
         if old.is_some_and(|old| old.state.is_open()) != task.state.is_open() {
             self.rows.set(open_slot(id), task.state.is_open().then_some(id));
+        }
+        if old.is_some_and(Task::awaits_check) != task.awaits_check() {
+            self.rows.set(pending_slot(Some(id)), task.awaits_check().then_some(id));
         }
         let (old_ready, ready) = (old.and_then(Ready::of), Ready::of(task));
         if old_ready != ready {

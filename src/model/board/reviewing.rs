@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Claim, Review, Task, TaskFact, TaskState, Verdict};
+use super::{Check, Claim, Files, Review, Task, TaskFact, TaskState, Verdict};
 use crate::model::decision::Decision;
 use crate::model::id::{PeerId, PeerRef, TaskId, TaskRef};
 use crate::model::mail::Topic;
@@ -16,6 +16,16 @@ use crate::model::text::{self, MAX_TEXT_BYTES, inert, quoted, some_of};
 /// This many rejections in a row pass a task to the next peer in line.
 const ESCALATE_AFTER: u32 = 2;
 
+/// What an owner hands in.
+#[derive(Debug, Default)]
+pub struct Submission {
+    pub summary: String,
+    pub paths: Vec<Pattern>,
+    /// `None` if its class has no check.
+    pub check: Option<Check>,
+    pub files: Files,
+}
+
 impl State {
     /// The files that a task's touches have changed and nobody has undone.
     pub fn files_changed_for(&self, task: &Task) -> BTreeSet<RepoPath> {
@@ -28,24 +38,31 @@ impl State {
 }
 
 impl Decision<'_> {
-    pub fn finish(&mut self, name: &TaskRef, summary: &str, paths: Vec<Pattern>) -> Result<TaskId, Refusal> {
+    pub fn finish(&mut self, name: &TaskRef, submission: Submission) -> Result<TaskId, Refusal> {
+        let Submission { summary, paths, check, files } = submission;
         let task = self.find_task(name)?;
-        let summary = text::require("the summary", summary, MAX_TEXT_BYTES)?;
+        let summary = text::require("the summary", &summary, MAX_TEXT_BYTES)?;
         text::admit_count("the list of paths", paths.len())?;
         // Agents retry after a time-out, so saying it twice has to succeed.
-        if task.state == TaskState::InReview && task.is_owned_by(&self.actor) && task.summary.as_ref() == Some(&summary)
-        {
+        let is_handed_in = task.state == TaskState::InReview || task.awaits_check();
+        if is_handed_in && task.is_owned_by(&self.actor) && task.summary.as_ref() == Some(&summary) {
             return Ok(task.id);
         }
-        self.emit(TaskFact::Done { task: task.id.clone(), summary, paths })?;
+        self.emit(TaskFact::Done { task: task.id.clone(), summary, paths, check, files })?;
         let task = self.known_task(&task.id)?;
+        if task.state == TaskState::InReview {
+            self.open_review(&task)?;
+        }
+        Ok(task.id)
+    }
+
+    pub(super) fn open_review(&mut self, task: &Task) -> Result<(), Refusal> {
         // A reviewer keeps the task for its next round.
         match task.reviewer.clone().filter(|reviewer| !task.authors.contains(reviewer)) {
-            Some(reviewer) => self.tell_reviewer(&task, &reviewer)?,
-            None => self.ask_for_review(&task, self.pick_reviewer(self.team, &task))?,
+            Some(reviewer) => self.tell_reviewer(task, &reviewer)?,
+            None => self.ask_for_review(task, self.pick_reviewer(self.team, task))?,
         }
-        self.tell_neighbours(&task)?;
-        Ok(task.id)
+        self.tell_neighbours(task)
     }
 
     /// With no `chosen` reviewer the person is asked, and any other peer may still step in.

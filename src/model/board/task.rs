@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::Check;
 use crate::model::content::Oid;
 use crate::model::id::{PeerId, TaskId, TurnId};
 use crate::model::path::WorktreeName;
@@ -245,6 +246,9 @@ pub struct Task {
     /// How many times in a row its present owner has had it sent back.
     #[serde(default)]
     pub rejections: u32,
+    /// The latest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check: Option<Check>,
 }
 
 impl Task {

@@ -1,6 +1,6 @@
 //! The ways in which a task may change.
 
-use super::{Draft, Handover, Plan, Task, TaskFact, TaskState, Verdict};
+use super::{CheckState, Draft, Handover, Plan, Review, Task, TaskFact, TaskState, Verdict};
 use crate::model::event::Stamp;
 use crate::model::id::{PeerId, TaskId};
 use crate::model::refusal::Refusal;
@@ -18,7 +18,9 @@ pub(in crate::model) fn apply(state: &mut State, stamp: &Stamp, fact: &TaskFact)
     let old = state.known_task(fact.task())?;
     let task = Task { updated: stamp.at, ..changed(&Checks { state, task: &old }, &stamp.by, fact)? };
     state.put_task(Some(&old), &task);
+    state.update_deliverable(fact);
     let outcome = match fact {
+        TaskFact::Checked { check, .. } if check.state == CheckState::Failed => Some(Outcome::Failed),
         TaskFact::Reviewed { review, .. } if review.verdict == Verdict::Approved => Some(Outcome::Approved),
         TaskFact::Reviewed { .. } | TaskFact::HandedOver { cause: Handover::Escalated, .. } => Some(Outcome::Failed),
         _ => None,
@@ -29,7 +31,7 @@ pub(in crate::model) fn apply(state: &mut State, stamp: &Stamp, fact: &TaskFact)
     if let TaskFact::ReviewerChosen { reviewer: Some(reviewer), bound: true, .. } = fact {
         state.update_peer(reviewer, |peer| peer.last_review = Some((stamp.at, stamp.seq)));
     }
-    if !task.state.is_open() {
+    if old.state.is_open() && !task.state.is_open() {
         close(state, &task);
     }
     Ok(())
@@ -102,6 +104,7 @@ fn create(state: &mut State, stamp: &Stamp, id: &TaskId, draft: &Draft, backlog:
         checkpoint: None,
         reviewer_bound: false,
         rejections: 0,
+        check: None,
     };
     state.put_task(None, &task);
     state.update_counters(|counters| counters.tasks = counters.tasks.max(id.local.0));
@@ -172,9 +175,32 @@ fn changed(check: &Checks<'_>, actor: &PeerId, fact: &TaskFact) -> Result<Task, 
             hand_to(&mut task, None);
             add_once(&mut task.declined_by, actor);
         }
-        TaskFact::Done { summary, paths, .. } => {
+        TaskFact::Done { .. }
+        | TaskFact::Checked { .. }
+        | TaskFact::Reviewed { .. }
+        | TaskFact::Landed { .. }
+        | TaskFact::SentBack { .. } => judge(check, actor, fact, &mut task)?,
+        TaskFact::Cancelled { reason, superseded_by, .. } => {
+            check.in_state(task.state.is_open(), "cancelled")?;
+            if let Some(successor) = superseded_by {
+                check.replaceable_by(successor)?;
+            }
+            task.superseded_by.clone_from(superseded_by);
+            task.state = TaskState::Cancelled;
+            task.cancel_reason = Some(reason.clone());
+        }
+    }
+    Ok(task)
+}
+
+/// The steps from `task done` to landing.
+fn judge(check: &Checks<'_>, actor: &PeerId, fact: &TaskFact, task: &mut Task) -> Result<(), Refusal> {
+    match fact {
+        TaskFact::Done { summary, paths, check: result, .. } => {
             check.workable("finished")?.unblocked()?.not_anothers(actor)?.owned()?.without_open_parts()?;
-            task.state = TaskState::InReview;
+            let is_clear = result.as_ref().is_none_or(|it| it.state.allows_review());
+            task.state = if is_clear { TaskState::InReview } else { TaskState::InProgress };
+            task.check.clone_from(result);
             task.summary = Some(summary.clone());
             for path in paths {
                 add_once(&mut task.plan.paths, path);
@@ -190,17 +216,23 @@ fn changed(check: &Checks<'_>, actor: &PeerId, fact: &TaskFact) -> Result<Task, 
             task.reviewer = Some(actor.clone());
             task.review = Some(review.clone());
         }
-        TaskFact::Cancelled { reason, superseded_by, .. } => {
-            check.in_state(task.state.is_open(), "cancelled")?;
-            if let Some(successor) = superseded_by {
-                check.replaceable_by(successor)?;
+        TaskFact::Checked { check: result, .. } => {
+            check.in_state(task.awaits_check(), "given a check's result")?;
+            if result.state.allows_review() {
+                task.state = TaskState::InReview;
             }
-            task.superseded_by.clone_from(superseded_by);
-            task.state = TaskState::Cancelled;
-            task.cancel_reason = Some(reason.clone());
+            task.check = Some(result.clone());
         }
+        TaskFact::Landed { .. } => drop(check.in_state(task.state == TaskState::Approved, "landed")?),
+        TaskFact::SentBack { reason, check: result, .. } => {
+            check.in_state(task.state == TaskState::Approved, "sent back")?;
+            let note = format!("It could not be landed: {reason}.");
+            task.review = Some(Review { verdict: Verdict::ChangesRequested, note, unmet: Vec::new() });
+            (task.state, task.check) = (TaskState::ChangesRequested, result.clone());
+        }
+        _ => {}
     }
-    Ok(task)
+    Ok(())
 }
 
 /// A new owner starts from the task as it was proposed.
@@ -210,6 +242,7 @@ fn hand_to(task: &mut Task, owner: Option<&PeerId>) {
         task.owner = owner.cloned();
         task.state = TaskState::Proposed;
         (task.plan, task.place, task.routed, task.rejections) = (Plan::default(), None, false, 0);
+        task.check.take_if(|it| it.state == CheckState::Pending);
     }
 }
 

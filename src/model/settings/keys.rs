@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::{Given, Settings, nearest};
+use crate::model::board::Class;
 use crate::model::id::PeerName;
 use crate::model::team::Role;
 use crate::model::text::{Words, inert, list};
@@ -46,6 +47,8 @@ pub const KEYS: &[Key] = &[
     key("review.same_family", r#""fallback""#, |it, _, value| word(value).map(|value| it.team.same_family = value)),
     key("budget.gate", "0.9", |it, _, value| share(value).map(|value| it.team.budget_gate = value)),
     key("budget.wait_max_min", "30", |it, _, value| whole(value).map(|value| it.team.wait_max_min = value)),
+    key("checks.timeout_s", "600", set_check_timeout),
+    guarded("checks.*", "null", set_check),
     guarded("commit.via_tool", "false", |it, _, value| boolean(value).map(|value| it.guarded.commit_via_tool = value)),
 ];
 
@@ -96,6 +99,18 @@ fn set_roles(settings: &mut Settings, peer: &str, value: &Value) -> Result<(), S
 fn set_wip_limit(settings: &mut Settings, peer: &str, value: &Value) -> Result<(), String> {
     let limit = whole(value).ok().filter(|&limit| limit <= 32).ok_or("a whole number from 0 to 32")?;
     settings.team.wip_limits.insert(peer_key(peer)?, limit);
+    Ok(())
+}
+
+fn set_check(settings: &mut Settings, class: &str, value: &Value) -> Result<(), String> {
+    let class: Class = word(&class.into()).map_err(|classes| format!("given for a class, which is {classes}"))?;
+    let command = value.as_str().filter(|it| !it.trim().is_empty()).ok_or("a shell command")?;
+    settings.guarded.checks.insert(class, command.into());
+    Ok(())
+}
+
+fn set_check_timeout(settings: &mut Settings, _: &str, value: &Value) -> Result<(), String> {
+    settings.check_timeout_s = whole(value).ok().filter(|&it| it > 0).ok_or("a whole number above 0")?;
     Ok(())
 }
 

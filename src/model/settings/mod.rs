@@ -13,6 +13,7 @@ pub use keys::{KEYS, Key};
 use serde::Serialize;
 use serde_json::Value;
 
+use super::board::Class;
 use super::mail::Limits;
 use super::team::Team;
 use super::text::words;
@@ -32,6 +33,7 @@ pub struct Settings {
     pub pause: Pause,
     pub limits: Limits,
     pub team: Team,
+    pub check_timeout_s: u32,
     /// As the files have them. They count only once the person has accepted them.
     pub guarded: Guarded,
     /// Every value that a file gives, by its full key.
@@ -48,6 +50,8 @@ pub struct Given {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Guarded {
     pub commit_via_tool: bool,
+    /// Shell commands.
+    pub checks: BTreeMap<Class, String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -64,6 +68,7 @@ impl Default for Settings {
             pause: Pause::Overwrite,
             limits: Limits::default(),
             team: Team::default(),
+            check_timeout_s: 600,
             guarded: Guarded::default(),
             given: BTreeMap::new(),
         }

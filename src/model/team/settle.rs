@@ -65,6 +65,7 @@ impl Decision<'_> {
         let hold = owner.quota.hold.filter(|hold| hold.paused);
         match task.state {
             TaskState::InReview => None,
+            _ if task.awaits_check() => None,
             TaskState::Proposed if task.routed => Some("did not get to it"),
             _ if hold.is_some_and(|hold| hold.hands_over_all || task.draft.urgent) => Some("is out of quota"),
             _ => self.team.release_time(owner).filter(|&time| time <= self.now).map(|_| "has gone"),

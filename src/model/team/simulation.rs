@@ -7,7 +7,10 @@ use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{ClassRoute, Reading, Role, Team, Window};
-use crate::model::board::{Class, Draft, Place, Plan, Proposal, Review, Task, TaskFact, TaskState, Verdict};
+use crate::model::board::{
+    Check, CheckState, Class, Draft, Files, Place, Plan, Proposal, Review, Submission, Task, TaskFact, TaskState,
+    Verdict,
+};
 use crate::model::decision::Decision;
 use crate::model::event::{Event, Fact};
 use crate::model::id::{PeerId, PeerName, TaskId};
@@ -125,7 +128,16 @@ impl World {
     }
 
     fn finish(&mut self, me: &PeerId, task: &crate::model::id::TaskRef) {
-        self.act(me, |it| it.finish(task, "done", Vec::new()));
+        let check = Some(Check::bare(CheckState::Pending));
+        self.act(me, |it| it.finish(task, Submission { summary: "done".into(), check, ..Submission::default() }));
+    }
+
+    /// Some checks take a while, during which anything may happen to their owners.
+    fn run_checks(&mut self) {
+        while let Some(task) = self.state.next_to_check().filter(|_| self.chance(85)) {
+            let check = Check::bare(if self.chance(15) { CheckState::Failed } else { CheckState::Passed });
+            self.act(&task.owner.unwrap(), |it| it.conclude_check(&task.id, check, Files::new()));
+        }
     }
 
     fn judge(&mut self, me: &PeerId, task: &TaskId) {
@@ -144,6 +156,7 @@ impl World {
 fn audit(events: &[Event]) -> BTreeMap<&'static str, usize> {
     let (mut after, mut owners, mut workers) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
     let (mut approved, mut seen) = (Vec::new(), BTreeMap::new());
+    let mut passed = BTreeMap::new();
     for Event { stamp, fact, .. } in events {
         let Fact::Task(fact) = fact else { continue };
         let (id, by) = (fact.task(), &stamp.by);
@@ -170,7 +183,12 @@ fn audit(events: &[Event]) -> BTreeMap<&'static str, usize> {
                 workers.entry(id).or_default().extend(matches!(fact, TaskFact::Done { .. }).then_some(by));
                 "worked"
             }
+            TaskFact::Checked { check, .. } => {
+                passed.insert(id, check.state == CheckState::Passed);
+                crate::model::text::Words::word(check.state)
+            }
             TaskFact::Reviewed { review, .. } => {
+                assert_eq!(passed.remove(id), Some(true), "task {id} was reviewed before its check had passed");
                 assert!(!workers[id].is_empty() && !workers[id].contains(&by), "task {id} was not reviewed by another");
                 approved.extend((review.verdict == Verdict::Approved).then_some(id));
                 "reviewed"
@@ -209,6 +227,7 @@ fn every_task_ends_approved_or_waiting_on_the_person() {
                 world.act(&user, |it| it.settle());
             }
             (0..CLIENTS.len()).for_each(|index| world.step(index));
+            world.run_checks();
             if minute % 30 > 0 {
                 continue;
             }
@@ -226,7 +245,7 @@ fn every_task_ends_approved_or_waiting_on_the_person() {
         let approved = world.state.tasks().filter(|task| task.state == TaskState::Approved).count();
         assert!(approved > TASKS as usize * 9 / 10, "seed {seed}: only {approved} were approved");
         let seen = audit(&world.events);
-        assert!(["declined", "unavailable", "rejected"].iter().all(|kind| seen[kind] > 5), "{seen:?}");
+        assert!(["declined", "failed", "unavailable", "rejected"].iter().all(|kind| seen[kind] > 5), "{seen:?}");
         let mut replayed = empty_state();
         for event in &world.events {
             replayed.replay(&Event::from_line(&event.to_line()).unwrap());

@@ -2,6 +2,8 @@
 //!
 //! Only files that differ are rewritten, so whatever a build leaves there serves the next build.
 
+mod kept;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::fs::{self, File, Permissions};
@@ -15,7 +17,9 @@ use std::time::{Duration, SystemTime};
 use gix::ObjectId;
 use gix::bstr::{BStr, BString, ByteSlice};
 
+use super::coverage::is_dependency_dir;
 use super::disk::Stamp;
+use super::glance::Omitted;
 use super::overlay::Overlay;
 use super::record::Item;
 use super::repository::lost;
@@ -25,8 +29,8 @@ use crate::sys::{Context, Error, IoContext, Result, if_exists};
 
 pub struct Checkout<'a> {
     overlay: &'a Overlay<'a>,
-    /// Private to the user, since it may hold a copy of `.env`.
-    parent: PathBuf,
+    /// Private to the user, since it may hold a copy of `.env`. `None` if the checkout is kept.
+    temporary: Option<PathBuf>,
     top: PathBuf,
     tree: ObjectId,
     /// What was written, to tell when a command has changed it.
@@ -48,22 +52,42 @@ impl<'a> Checkout<'a> {
         let mut builder = tempfile::Builder::new();
         let parent = builder.prefix("ahub-bisect-").permissions(Permissions::from_mode(0o700)).tempdir_in(&temp);
         let parent = parent.at("create", &temp)?.keep();
-        let checkout = Self {
+        let top = parent.join(source.file_name().unwrap_or("top".as_ref()));
+        let checkout = Self::at(overlay, top, Some(parent), is_stopped);
+        fs::create_dir(&checkout.top).at("create", &checkout.top)?;
+        Ok(checkout)
+    }
+
+    fn at(overlay: &'a Overlay<'a>, top: PathBuf, temporary: Option<PathBuf>, is_stopped: &'a AtomicBool) -> Self {
+        Self {
             overlay,
-            top: parent.join(source.file_name().unwrap_or("top".as_ref())),
-            parent,
+            top,
+            temporary,
             tree: overlay.repository.hash.empty_tree(),
             written: BTreeMap::new(),
             borrowed: BTreeSet::new(),
             modified: SystemTime::UNIX_EPOCH,
             is_stopped,
-        };
-        fs::create_dir(&checkout.top).at("create", &checkout.top)?;
-        Ok(checkout)
+        }
     }
 
     pub fn top(&self) -> &Path {
         &self.top
+    }
+
+    /// Copies in what snapshots leave out, except for the ignored directories that it returns: most are build output,
+    /// which would be stale. Nothing is linked, so a command cannot change the user's own.
+    pub fn supply(&mut self, omitted: Vec<Omitted>) -> Result<Vec<RepoPath>> {
+        let mut left_out = Vec::new();
+        for omitted in omitted {
+            match omitted {
+                Omitted::IgnoredDir(path) if !is_dependency_dir(path.file_name()) => left_out.push(path),
+                Omitted::IgnoredDir(path) | Omitted::File(path) | Omitted::Repository(path) => self.copy(&path)?,
+            }
+        }
+        left_out.retain(|path| !self.is_borrowed(path));
+        left_out.sort();
+        Ok(left_out)
     }
 
     /// Puts in a copy of what the work tree has at `path`.
@@ -208,7 +232,7 @@ impl<'a> Checkout<'a> {
 
 impl Drop for Checkout<'_> {
     fn drop(&mut self) {
-        let _ = remove_all(&self.parent);
+        let _ = self.temporary.as_deref().map(remove_all);
     }
 }
 

@@ -1,0 +1,68 @@
+//! The content that a verdict is about, and what became of it when it was landed.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Check, TaskFact};
+use crate::model::content::{Content, Oid};
+use crate::model::decision::Decision;
+use crate::model::id::TaskId;
+use crate::model::mail::Topic;
+use crate::model::path::RepoPath;
+use crate::model::refusal::Refusal;
+use crate::model::rows::Slot;
+use crate::model::secrets::mask;
+use crate::model::state::{State, numbered};
+use crate::model::text::inert;
+
+pub type Files = BTreeMap<RepoPath, Content>;
+
+/// Kept apart from the task, which lists read and which has to stay small.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Deliverable {
+    /// The task's files as they were when it went to review.
+    pub files: Files,
+    /// The commit that brought it to the base branch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub landed: Option<Oid>,
+}
+
+fn slot(id: &TaskId) -> Slot<Deliverable> {
+    numbered("deliverables", 16, id.local.0, &id.clone)
+}
+
+impl State {
+    pub fn deliverable_of(&self, id: &TaskId) -> Deliverable {
+        self.rows.get(&slot(id)).unwrap_or_default()
+    }
+
+    pub(super) fn update_deliverable(&mut self, fact: &TaskFact) {
+        let deliverable = match fact {
+            TaskFact::Done { files, .. } | TaskFact::Checked { files, .. } => {
+                Deliverable { files: files.clone(), landed: None }
+            }
+            TaskFact::Landed { task, commit } => Deliverable { landed: Some(*commit), ..self.deliverable_of(task) },
+            _ => return,
+        };
+        if deliverable != self.deliverable_of(fact.task()) {
+            self.rows.put(slot(fact.task()), &deliverable);
+        }
+    }
+}
+
+impl Decision<'_> {
+    /// Reopens an approved task that could not be landed. `reason` is a clause, as in "it conflicts with main".
+    pub fn send_back(&mut self, id: &TaskId, reason: &str, check: Option<Check>) -> Result<(), Refusal> {
+        let reason = mask(reason);
+        let news = format!(
+            "{} could not be landed: {}.{} Merge the base branch into yours, put it right, and finish the task again.",
+            self.describe_task(id),
+            inert(&reason),
+            check.as_ref().map(Check::last_words).unwrap_or_default()
+        );
+        self.emit(TaskFact::SentBack { task: id.clone(), reason, check })?;
+        let owner = self.known_task(id)?.owner;
+        owner.map_or(Ok(()), |owner| self.tell_other(&owner, Topic::ChangesWanted(id.clone()), news))
+    }
+}
