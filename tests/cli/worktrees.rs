@@ -126,3 +126,16 @@ fn a_new_work_tree_is_set_up_like_the_others() {
     setup::person(&env).ahub(&["uninstall"]).success();
     assert_eq!(env.sh("git status --porcelain; ls -A .worktrees/*"), ".git\nREADME.md\n");
 }
+
+#[test]
+fn git_hooks_run_in_a_new_work_tree() {
+    let env = setup::repository();
+    setup::init(&env).success();
+    setup::person(&env).ahub(&["worktree", "add", "api"]).success();
+    let api = env.user().in_dir(".worktrees/api");
+    api.turn("ada", "echo more >> README.md");
+    assert_snapshot!(api.sh("git commit -qam more; git notes --ref ahub show"), @"
+    Peers: ada
+    Turns: 1
+    ");
+}
