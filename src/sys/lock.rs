@@ -2,6 +2,7 @@
 
 use std::fs::{File, TryLockError};
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use super::{IoContext, Result};
 
@@ -25,6 +26,18 @@ impl DirLock {
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(err)) => Err(err).at("lock", dir),
         }
+    }
+
+    /// Whether the lock is free now, or becomes so within `patience`.
+    pub fn is_free_within(dir: &Path, patience: Duration) -> bool {
+        let deadline = Instant::now() + patience;
+        while matches!(Self::try_acquire(dir), Ok(None)) {
+            if Instant::now() > deadline {
+                return false;
+            }
+            std::thread::sleep(patience / 50);
+        }
+        true
     }
 }
 

@@ -314,3 +314,17 @@ fn a_broken_hub_never_fails_a_commit() {
     assert_eq!(env.peer("bob").run("git", &["commit", "-qam", "x"]).to_string(), "");
     assert!(env.read(".git/ahub/ahub.log").contains("hook git: pre-commit: the log is damaged"));
 }
+
+#[test]
+fn a_commit_waits_for_no_snapshot_or_frozen_writer_and_is_picked_up_later() {
+    let env = two_files().with_git_hooks();
+    for locked in [".git/ahub/trees/main", ".git/ahub"] {
+        let turn = env.turn("ada", "echo x >> a.txt");
+        let lock = std::fs::File::open(env.path(locked)).unwrap();
+        lock.lock().unwrap();
+        env.git(&["commit", "-qam", "x"]);
+        lock.unlock().unwrap();
+        env.ahub(&["status"]).success();
+        assert_eq!(env.git(&["notes", "--ref=ahub", "show"]), format!("Peers: ada\nTurns: {turn}\n"));
+    }
+}

@@ -1,11 +1,15 @@
 //! What ahub does in git's own hooks.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use crate::hub::conflicts::{Survey, paragraph, text_of};
 use crate::hub::{Caller, Hub, Result};
 use crate::model::content::Oid;
 use crate::model::text::{count, some_of};
+use crate::sys::lock::DirLock;
+
+const PATIENCE: Duration = Duration::from_millis(250);
 
 /// Set by `ahub commit`, which has already chosen only its caller's lines.
 pub const COMMITTING_VARIABLE: &str = "AHUB_COMMITTING";
@@ -35,7 +39,11 @@ impl Hub {
             GitHook::PostCommit => &[][..],
             GitHook::PostRewrite(rewrites) => rewrites,
         };
-        self.at_desk(&self.worktree(), |desk| desk.record_commits(rewrites))?;
+        let tree = self.worktree();
+        // Git does not wait for a slow snapshot or a frozen writer: the commit is picked up later.
+        if [&tree.scratch_dir(), self.log.dir()].iter().all(|dir| DirLock::is_free_within(dir, PATIENCE)) {
+            self.at_desk(&tree, |desk| desk.record_commits(rewrites))?;
+        }
         Ok(Ruling::default())
     }
 
