@@ -30,6 +30,7 @@ pub fn run(hub: &Hub, purge: bool, stop_daemon: impl FnOnce() -> Result<()>) -> 
     if has_hub {
         switch::turn_off(project)?;
         stop_daemon()?;
+        hub.worktree().drop_kept_checkout()?;
     }
     let site = Site::new(project, false)?;
     let mut ledger = Ledger::load(project)?;

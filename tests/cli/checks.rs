@@ -210,3 +210,13 @@ fn the_tool_answers_with_the_result_and_the_check_sees_none_of_its_variables() {
     let reply = ada.call("hub_task_done", json!({"id": "1", "summary": "done"}));
     assert_eq!(reply["check"], json!({"state": "failed", "reason": "exit code 1", "output": "no key"}));
 }
+
+#[test]
+fn uninstall_takes_the_kept_checkout_with_it() {
+    let env = with_check("true");
+    done(&env, "1").success();
+    let kept = || fs::read_dir(env.root.join("home/.cache/ahub/checks")).unwrap().count();
+    assert_eq!(kept(), 1);
+    env.ahub(&["uninstall"]).success();
+    assert_eq!(kept(), 0);
+}

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 
 use gix::bstr::{BString, ByteSlice};
@@ -12,19 +13,32 @@ use gix::objs::Kind;
 use super::{Checkout, remove_all};
 use crate::model::content::{Mode, Oid};
 use crate::sys::{Context, IoContext, Result, git};
+use crate::worktree::Worktree;
 use crate::worktree::disk::{Stamp, join};
 use crate::worktree::overlay::Overlay;
 use crate::worktree::record::Item;
+
+impl Worktree {
+    /// It holds copies of ignored files too, so it must not outlive ahub's use in this clone.
+    pub fn drop_kept_checkout(&self) -> Result<()> {
+        let dir = self.kept_dir()?;
+        remove_all(&dir).at("delete", &dir)
+    }
+
+    fn kept_dir(&self) -> Result<PathBuf> {
+        let named = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|it| it.is_absolute());
+        let cache = named.or_else(|| Some(std::env::home_dir()?.join(".cache")));
+        let clone = blake3::hash(self.project.common_dir.as_os_str().as_bytes()).to_hex();
+        Ok(cache.ok_or("HOME is not set").doing("find the cache")?.join("ahub/checks").join(&clone[..16]))
+    }
+}
 
 impl<'a> Checkout<'a> {
     /// The clone's one kept checkout, ready to show `tree`. Of what earlier runs left, only what git ignores remains.
     ///
     /// The caller sees to it that no other process uses it meanwhile.
     pub fn kept(overlay: &'a Overlay<'a>, tree: Oid, is_stopped: &'a AtomicBool) -> Result<Self> {
-        let named = std::env::var_os("XDG_CACHE_HOME").map(std::path::PathBuf::from).filter(|it| it.is_absolute());
-        let cache = named.or_else(|| Some(std::env::home_dir()?.join(".cache")));
-        let clone = blake3::hash(overlay.worktree.project.common_dir.as_os_str().as_bytes()).to_hex();
-        let parent = cache.ok_or("HOME is not set").doing("find the cache")?.join("ahub/checks").join(&clone[..16]);
+        let parent = overlay.worktree.kept_dir()?;
         fs::DirBuilder::new().recursive(true).mode(0o700).create(&parent).at("create", &parent)?;
         let top = parent.canonicalize().at("open", &parent)?.join("checkout");
         // Behind a symlink that a command left in its place may lie someone's real files.
