@@ -8,7 +8,8 @@ use crate::model::id::PeerId;
 use crate::model::rows::Slot;
 use crate::model::state::State;
 
-const HALF_LIFE_S: f64 = 86_400.0;
+/// Halves in a day. `exp2` would have every hook load the maths library.
+const FADING_PER_SECOND: f64 = 0.999_991_977_495_368;
 /// One bad result is not a pattern, and two on the same day are.
 const STRUGGLING_FROM: f64 = 1.5;
 
@@ -29,7 +30,8 @@ pub struct Record {
 
 impl Record {
     fn faded(self, now: Timestamp) -> Self {
-        let factor = (-now.duration_since(self.at).as_secs_f64().max(0.0) / HALF_LIFE_S).exp2();
+        let factor =
+            FADING_PER_SECOND.powi(now.duration_since(self.at).as_secs().max(0).try_into().unwrap_or(i32::MAX));
         Self { approvals: self.approvals * factor, failures: self.failures * factor, at: now.max(self.at) }
     }
 
