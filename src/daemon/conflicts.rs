@@ -13,8 +13,6 @@ use crate::sys::{Context, Project, Result};
 
 /// After each round it rests this many times as long, so that it never competes with the agents' builds.
 const REST_FACTOR: u32 = 4;
-/// The repository may be being deleted, and writing to the log file at once would make that fail.
-const RETRY_AFTER: Duration = Duration::from_secs(5);
 
 /// Works on a thread of its own, woken by writes to the log, for as long as the subscription is kept.
 pub fn announce(project: &Project) -> Result<Subscription> {
@@ -29,11 +27,7 @@ pub fn announce(project: &Project) -> Result<Subscription> {
             let started = Instant::now();
             let outcome = round(&dir, &mut seen);
             std::thread::sleep(started.elapsed() * REST_FACTOR);
-            let retry = |_| {
-                std::thread::sleep(RETRY_AFTER);
-                round(&dir, &mut seen)
-            };
-            let problem = outcome.or_else(retry).err().map(|err| err.to_string());
+            let problem = outcome.err().map(|err| err.to_string());
             if let Some(problem) = problem.as_ref().filter(|_| problem != last_problem) {
                 tracing::warn!("could not look for conflicts between work trees: {problem}");
             }

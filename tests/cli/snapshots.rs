@@ -109,6 +109,7 @@ fn the_user_can_commit_and_collect_garbage_beside_snapshots() {
         is_done.store(true, Ordering::SeqCst);
         user
     });
-    assert_eq!(user.to_string(), "");
+    // What the person writes during a run counts as the run's, so the pre-commit hook has warnings to give.
+    assert!(user.code == Some(0) && user.stderr.lines().all(|line| line.starts_with("[ahub] ")), "{user}");
     assert_eq!(env.sh(FSCK), "");
 }
