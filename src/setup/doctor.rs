@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
 use super::ledger::Ledger;
-use super::{file, git_hooks, init};
+use super::{file, git_hooks, init, plan};
 use crate::agents::install::{Finding, Intent, Level, Malformed, Owner, Placement, Program, Site};
 use crate::agents::{CLIENTS, Client, health, switch};
 use crate::hub::{Hub, Result};
@@ -102,7 +102,7 @@ fn settings(hub: &Hub) -> Vec<Finding> {
 
 /// Whether the client's files are as `init` would leave them, and if so whether the client heeds them.
 fn connection(site: &Site, client: &dyn Client) -> Result<Vec<Finding>> {
-    let plan = client.plan(site)?;
+    let plan = plan::for_client(site, client)?;
     let mut findings: Vec<_> = plan.iter().filter_map(|placement| fault_in(site, client, placement)).collect();
     if findings.is_empty() {
         let in_use: Vec<_> = plan.iter().filter(|placement| placement.is_in_use()).collect();

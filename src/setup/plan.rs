@@ -1,4 +1,4 @@
-//! The files that belong to no one client.
+//! Everything that ahub has in others' files: the clients' entries, and those that belong to no one client.
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -10,8 +10,17 @@ use crate::sys::Result;
 
 /// Every placement for these clients. The exclusions come first, so that git never shows a new file.
 pub fn for_clients(site: &Site, clients: &[&dyn Client]) -> Result<Vec<Placement>> {
-    let own = clients.iter().map(|client| client.plan(site)).collect::<Result<Vec<_>>>()?.concat();
+    let own = clients.iter().map(|&client| for_client(site, client)).collect::<Result<Vec<_>>>()?.concat();
     Ok([vec![exclusions(site, &own)], own, team_files(site)].concat())
+}
+
+/// A client's own directory may be in the work tree. Then two placements name one file, and the one that writes counts.
+pub fn for_client(site: &Site, client: &dyn Client) -> Result<Vec<Placement>> {
+    let mut plan = client.plan(site)?;
+    let real = |it: &Placement| site.project.locate_target(&it.path).ok_or_else(|| it.path.clone());
+    let written: Vec<_> = plan.iter().filter(|it| it.intent == Intent::Install).map(real).collect();
+    plan.retain(|it| it.intent == Intent::Install || !written.contains(&real(it)));
+    Ok(plan)
 }
 
 fn exclusions(site: &Site, plan: &[Placement]) -> Placement {

@@ -188,6 +188,21 @@ fn git_status_is_unchanged_however_the_files_stand() {
 }
 
 #[test]
+fn a_clients_own_directory_may_be_in_the_work_tree() {
+    for (variable, dir) in [("CODEX_HOME", ".codex"), ("CLAUDE_CONFIG_DIR", ".claude"), ("HOME", ".")] {
+        let env = repository();
+        let (before, actor) = (disk(&env), person(&env).with(variable, env.path(dir).display()));
+        for _ in 0..2 {
+            actor.ahub(&["init", "--agent", "claude,codex"]).success();
+            actor.ahub(&["doctor"]).success();
+        }
+        assert_eq!(status(&env), "", "{variable}");
+        actor.ahub(&["uninstall"]).success();
+        assert_eq!(disk(&env), before, "{variable}");
+    }
+}
+
+#[test]
 fn a_cloned_symlink_cannot_aim_init_at_a_file_elsewhere() {
     let env = repository();
     env.sh("mkdir ../away; echo '{}' > ../away/file; ln -s ../away .claude; ln -s ../away/file .mcp.json");
