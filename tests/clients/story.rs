@@ -24,6 +24,9 @@ fn story(world: &World, claude_does: impl Fn(Vec<Step>) -> Script, codex_does: i
         codex::edit("LICENSE", "SOFTWARE.", "SOFTWARE. THE END."),
     ]);
     assert_eq!(second.primed_as(), ["codex"]);
+    // Being told of Codex's edit may wake Claude, for a turn that changes nothing.
+    let turns = world.turns();
+    let turns: Vec<_> = turns.lines().filter(|turn| !turn.ends_with("[]")).collect();
     insta::allow_duplicates! {
         insta::assert_snapshot!(second.told(2), @r#"
         [ahub] claude has uncommitted changes in LICENSE (line 1) for task 1 "Retitle the licence".
@@ -31,7 +34,7 @@ fn story(world: &World, claude_does: impl Fn(Vec<Step>) -> Script, codex_does: i
         [ahub] You changed LICENSE (line 21), and claude has uncommitted changes in LICENSE (line 1) for task 1 "Retitle the licence".
         [ahub] They have been told.
         "#);
-        insta::assert_snapshot!(world.turns(), @"
+        insta::assert_snapshot!(turns.join("\n"), @"
         claude, task 1, completed in .: [Cargo.toml LICENSE]
         codex, task 2, completed in .: [LICENSE]
         ");
