@@ -38,7 +38,7 @@ impl Journal {
     pub fn answer(&mut self, since: Option<Token>) -> Dirty {
         let known = since.filter(|since| since.watcher == self.now.watcher && since.tick >= self.floor);
         self.now.tick += 1;
-        self.floor = known.map_or(self.now.tick, |since| since.tick);
+        self.floor = known.map_or(self.floor, |since| since.tick);
         self.paths.retain(|_, tick| *tick >= self.floor);
         let paths =
             if known.is_some() { self.paths.keys().map(|path| path.to_vec()).collect() } else { vec![Vec::new()] };
@@ -68,6 +68,7 @@ mod tests {
         let third = journal.answer(Some(second.now));
         assert_eq!([&first, &lost, &second, &third].map(paths), [&[""][..], &["a"], &["a", "b"], &["c"]]);
         assert_eq!(paths(&journal.answer(Some(first.now))), [""]);
+        assert_eq!(paths(&journal.answer(Some(second.now))), ["c"]);
     }
 
     #[test]
