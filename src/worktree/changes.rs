@@ -188,6 +188,9 @@ fn is_same(old: &File, new: &File) -> bool {
     let same_size = old.stamp.size == new.stamp.size;
     old.mode == new.mode
         && match (old.body, new.body) {
+            (Body::Unread(Uncovered::Unreadable), _) | (_, Body::Unread(Uncovered::Unreadable)) => {
+                old.stamp == new.stamp
+            }
             (Body::Unread(_), _) | (_, Body::Unread(_)) => same_size && old.stamp.modified == new.stamp.modified,
             (Body::Indexed(old), Body::Indexed(new)) => same_size && old == new,
             _ if old.is_settled && old.stamp == new.stamp => true,
