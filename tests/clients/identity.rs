@@ -4,6 +4,14 @@ use serde_json::{Value, json};
 
 use crate::harness::{Step, World, claude, codex, isolated};
 
+/// Each claim shows who made it, so a peer must be allowed several.
+fn init_with_room(world: &World) {
+    world.ahub(&["init"]);
+    for peer in ["claude", "claude-2", "codex"] {
+        world.ahub(&["settings", "set", &format!("tasks.wip_limits.{peer}"), "4"]);
+    }
+}
+
 fn claim() -> Value {
     json!({"title": "By tool", "owner": "me"})
 }
@@ -27,7 +35,7 @@ fn authors(world: &World) -> Vec<String> {
 #[test]
 fn claude_is_one_peer_across_clear() {
     isolated(|world| {
-        world.ahub(&["init"]);
+        init_with_room(world);
         let terminal = claude::open(world);
         let first = terminal.play(claudes_steps("one"));
         terminal.submit("/clear");
@@ -42,7 +50,7 @@ fn claude_is_one_peer_across_clear() {
 #[test]
 fn claude_is_one_peer_across_resume_and_with_its_subagent() {
     isolated(|world| {
-        world.ahub(&["init"]);
+        init_with_room(world);
         claude::run(world, &world.repo, claudes_steps("one"));
         let delegated = world.script(claudes_steps("two"));
         claude::start(world, &world.repo, &["--continue"], &world.script([claude::subagent(&delegated)]))
@@ -55,7 +63,7 @@ fn claude_is_one_peer_across_resume_and_with_its_subagent() {
 #[test]
 fn two_claudes_at_once_are_two_peers() {
     isolated(|world| {
-        world.ahub(&["init"]);
+        init_with_room(world);
         let first = world.script([Step::Hold].into_iter().chain(claudes_steps("one")));
         let running = claude::start(world, &world.repo, &[], &first);
         first.heard(0);
@@ -70,7 +78,7 @@ fn two_claudes_at_once_are_two_peers() {
 #[test]
 fn codex_is_one_peer_across_resume_and_with_its_subagent() {
     isolated(|world| {
-        world.ahub(&["init"]);
+        init_with_room(world);
         codex::trust(world);
         codex::run(world, &world.repo, codexs_steps("one"));
         let delegated = world.script(codexs_steps("two").into_iter().chain([codex::shell("ahub --as codex board")]));
@@ -88,7 +96,7 @@ fn codex_is_one_peer_across_resume_and_with_its_subagent() {
 #[test]
 fn two_codexes_that_share_a_server_are_two_peers() {
     isolated(|world| {
-        world.ahub(&["init"]);
+        init_with_room(world);
         let (first, second) = (codex::open_and_trust(world), codex::open_again(world));
         for (terminal, file) in [(&first, "one"), (&second, "two"), (&first, "three")] {
             terminal.play(codexs_steps(file).map(codex::in_code_mode));
@@ -101,7 +109,7 @@ fn two_codexes_that_share_a_server_are_two_peers() {
 #[test]
 fn codexs_sandboxed_shell_reads_as_itself_and_is_sent_to_the_tool_to_write() {
     isolated(|world| {
-        world.ahub(&["init"]);
+        init_with_room(world);
         codex::trust(world);
         world.ahub(&["task", "propose", "Something to do"]);
         let script = codex::run(
