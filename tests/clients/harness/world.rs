@@ -46,7 +46,8 @@ impl World {
         for tool in ["node", "git", "tmux"] {
             link(tool, which::which(tool).unwrap_or_else(|_| tool.into()));
         }
-        write(&world.home.join(".gitconfig"), "[user]\nname = dev\nemail = dev@example.com\n");
+        // In a container, the checkout often belongs to another user.
+        write(&world.home.join(".gitconfig"), "[user]\nname = dev\nemail = dev@example.com\n[safe]\ndirectory = *\n");
         world.clone_this_project();
         claude::sign_in(&world);
         codex::sign_in(&world);
@@ -57,7 +58,7 @@ impl World {
     fn clone_this_project(&self) {
         let project = env!("CARGO_MANIFEST_DIR");
         if Path::new(project).join(".git").exists() {
-            self.run(self.command("git", &self.root).args(["-c", "safe.directory=*", "clone", "-q", project, "repo"]));
+            self.run(self.command("git", &self.root).args(["clone", "-q", project, "repo"]));
         } else {
             self.run(self.command("git", &self.root).args(["init", "-q", "repo"]));
             self.git(&["--work-tree", project, "add", "src", "Cargo.toml", "LICENSE"]);
