@@ -83,12 +83,12 @@ fn every_kind_of_existing_hook_runs_once_with_its_arguments_and_input() {
         let env = repository();
         env.write(".git/hooks/library", record);
         env.write(".git/hooks/library.pl", perl);
-        env.write("../shared-hook", &script);
-        let place = if kind == "symlink" { "ln -s ../../../shared-hook" } else { "cp ../shared-hook" };
-        env.sh(&format!("chmod +x ../shared-hook; {place} .git/hooks/pre-push"));
+        env.write("../their-hook", &script);
+        let place = if kind == "symlink" { "ln -s ../../../their-hook" } else { "cp ../their-hook" };
+        env.sh(&format!("chmod +x ../their-hook; {place} .git/hooks/pre-push"));
         let before = listing(&env);
         (0..3).for_each(|_| init(&env));
-        assert_eq!((diagnosis(&env), env.read("../shared-hook")), (String::new(), script), "{kind}");
+        assert_eq!((diagnosis(&env), env.read("../their-hook")), (String::new(), script), "{kind}");
 
         env.turn("ada", "echo x > untracked");
         env.write("../fail", "");
