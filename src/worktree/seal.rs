@@ -45,6 +45,14 @@ impl Locked<'_> {
         let mut notes = refs.notes();
         notes.recent.retain(|recent| recent != turn);
 
+        // What HEAD or the last turn holds is already safe. An undo's objects are nearly all the last turn's.
+        let last_turn = notes.recent.first().and_then(|turn| refs.repository.tree(refs.read(turn).ok()???).ok());
+        let part = |name: &str| last_turn.as_ref()?.get(name.as_bytes())?.as_tree();
+        let bases: Vec<_> =
+            [refs.repository.head_tree().ok(), part("after"), part("before")].into_iter().flatten().collect();
+        let last_contents = part("contents").and_then(|tree| refs.repository.tree(tree).ok()).unwrap_or_default();
+        objects.reachable.extend(last_contents.values().map(|item| item.id));
+
         let mut contents = Tree::new();
         for &blob in blobs {
             if objects.ensure(blob.0, Kind::Blob, || self.blob(blob))? {
@@ -56,7 +64,7 @@ impl Locked<'_> {
             root.insert("contents".into(), Item::tree(objects.tree(&contents)?));
         }
 
-        let (bases, deadline) = (bases(&refs, notes.recent.first()), Instant::now() + self.patience);
+        let deadline = Instant::now() + self.patience;
         for (name, snapshot) in [("before", before), ("after", after)] {
             match snapshot.map(|snapshot| self.store(snapshot.root, &bases, &mut objects, deadline)) {
                 Some(Ok(tree)) => drop(root.insert(name.into(), Item::tree(tree))),
@@ -96,13 +104,6 @@ impl Locked<'_> {
     }
 }
 
-/// Trees that refs keep whole, so nothing that a snapshot shares with them needs a look: HEAD's and the last turn's.
-fn bases(refs: &TurnRefs, last_turn: Option<&String>) -> Vec<ObjectId> {
-    let last_root = last_turn.and_then(|turn| refs.read(turn).ok()??);
-    let last = last_root.and_then(|root| refs.repository.lookup(root, "after".into()).ok()??.as_tree());
-    refs.repository.head_tree().ok().into_iter().chain(last).collect()
-}
-
 /// Visits what the directory `link` has and the trees `bases` lack, and then the directory itself.
 pub fn walk_novel(
     cache: &Cache,
@@ -135,13 +136,23 @@ pub struct Objects<'a> {
     batch: Batch<'a>,
     batch_len: usize,
     ensured: HashSet<ObjectId>,
+    /// A turn's ref leads to these, so they have been flushed and `git gc` keeps them.
+    reachable: HashSet<ObjectId>,
     unflushed: Vec<PathBuf>,
 }
 
 impl<'a> Objects<'a> {
     pub fn new(refs: &'a TurnRefs, objects_dir: &'a Path) -> Self {
         let batch = Batch::new(objects_dir, &refs.staging_dir, refs.repository.hash);
-        Self { refs, dir: objects_dir, batch, batch_len: 0, ensured: HashSet::new(), unflushed: Vec::new() }
+        Self {
+            refs,
+            dir: objects_dir,
+            batch,
+            batch_len: 0,
+            ensured: HashSet::new(),
+            reachable: HashSet::new(),
+            unflushed: Vec::new(),
+        }
     }
 
     pub fn tree(&mut self, tree: &BTreeMap<BString, Item>) -> Result<ObjectId> {
@@ -164,7 +175,10 @@ impl<'a> Objects<'a> {
 
     /// Says whether the object is now held, which it is not if it was needed and `data` has none.
     fn ensure(&mut self, id: ObjectId, kind: Kind, data: impl FnOnce() -> Result<Option<Vec<u8>>>) -> Result<bool> {
-        if !(self.ensured.contains(&id) || (self.refs.repository.is_sound(id, kind)? && self.freshen(id))) {
+        if self.ensured.contains(&id) {
+            return Ok(true);
+        }
+        if !(self.refs.repository.is_sound(id, kind)? && (self.reachable.contains(&id) || self.freshen(id))) {
             let Some(data) = data()? else { return Ok(false) };
             self.batch.add(kind, &data)?;
             self.batch_len += 1;
