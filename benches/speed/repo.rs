@@ -107,11 +107,14 @@ impl Repo {
 
     pub fn b(&self) -> Duration {
         let index = self.beside("index");
-        timed(|| {
+        let time = timed(|| {
             fs::copy(self.top.join(".git/index"), &index).unwrap();
             output(self.git(&["add", "-A"]).env("GIT_INDEX_FILE", &index));
             output(self.git(&["write-tree"]).env("GIT_INDEX_FILE", &index));
-        })
+        });
+        // Otherwise the next row's first flush would wait for those megabytes.
+        File::open(&index).and_then(|file| file.sync_all()).unwrap();
+        time
     }
 
     /// The time to append a few bytes to a file and flush it.

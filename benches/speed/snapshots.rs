@@ -25,8 +25,8 @@ fn measure(repo: &Repo, options: &Options) {
     heading(&format!("{files} files, daemon up (`ahub up` took {} ms)", first.as_millis()));
     let mut table = hooks(repo, &session, if is_huge { 0.03 } else { 0.1 });
     table.row("Hook with a snapshot, after git rewrote its index", None, |_| {
-        output(&mut repo.git(&["update-index", "--force-write-index"]));
         session.prompt();
+        output(&mut repo.git(&["update-index", "--force-write-index"]));
         let time = session.shell(&[])[0];
         session.stop();
         time
