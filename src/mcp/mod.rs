@@ -77,6 +77,7 @@ impl ServerHandler for Server {
         let Some(parse) = tools::parser(&call.name) else {
             return Err(ErrorData::invalid_params(format!("there is no tool {:?}", call.name), None));
         };
+        self.after_sending.done().await;
         let (options, meta) = (self.options.clone(), Map::clone(&context.meta));
         let work = move || {
             let hub = options.hub_for(&meta)?;

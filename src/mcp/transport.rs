@@ -17,15 +17,24 @@ const MAX_REQUEST_BYTES: usize = 1 << 20;
 type Action = Box<dyn FnOnce() + Send>;
 
 #[derive(Clone, Default)]
-pub struct AfterSending(Arc<Mutex<HashMap<RequestId, Action>>>);
+pub struct AfterSending {
+    actions: Arc<Mutex<HashMap<RequestId, Action>>>,
+    /// Held from before a reply is written until its action is done.
+    under_way: Arc<tokio::sync::Mutex<()>>,
+}
 
 impl AfterSending {
     pub fn add(&self, request: RequestId, action: impl FnOnce() + Send + 'static) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(request, Box::new(action));
+        self.actions.lock().unwrap_or_else(PoisonError::into_inner).insert(request, Box::new(action));
+    }
+
+    /// Waits for the actions of every reply that the client can have seen.
+    pub async fn done(&self) {
+        drop(self.under_way.lock().await);
     }
 
     fn take(&self, request: &RequestId) -> Option<Action> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).remove(request)
+        self.actions.lock().unwrap_or_else(PoisonError::into_inner).remove(request)
     }
 }
 
@@ -52,10 +61,10 @@ impl Transport<RoleServer> for Stdio {
             JsonRpcMessage::Response(response) => self.after_sending.take(&response.id),
             _ => None,
         };
-        let sent = self.inner.send(message);
+        let (sent, under_way) = (self.inner.send(message), self.after_sending.under_way.clone());
         async move {
+            let _under_way = under_way.lock().await;
             sent.await?;
-            // In line, so that it is done before the client's next request is read.
             if let Some(action) = action {
                 action();
             }
