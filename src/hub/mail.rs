@@ -147,7 +147,7 @@ impl Hub {
                 state: delivery.state(),
                 note: self.outlook(decision, delivery, has_daemon),
             };
-            let deliveries = decision.deliveries_of(&id).iter().map(outlook).collect();
+            let deliveries = decision.first_deliveries_of(&id).map(|it| outlook(&it)).collect();
             Ok(Sent { id: decision.short(&id), priority: Priority::marked_in(&outgoing.text), deliveries })
         })
     }

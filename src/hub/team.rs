@@ -186,7 +186,7 @@ impl Hub {
 
     /// Never while the settings cannot be read, since the defaults would move tasks as the person did not ask.
     pub fn is_unsettled(&self) -> Result<bool> {
-        let mut state = self.log.state()?;
+        let mut state = State::clone(&*self.log.state()?);
         let user = state.user();
         let mut rehearsal = Decision::new(&mut state, user, now()).with_team(&self.settings.team);
         rehearsal.settle()?;

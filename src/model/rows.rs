@@ -2,10 +2,10 @@
 //!
 //! That is what keeps a command's cost apart from the length of history.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::marker::PhantomData;
-use std::ops::Bound;
+use std::ops::{Bound, Range};
 use std::rc::Rc;
 
 use serde::Serialize;
@@ -57,29 +57,55 @@ impl<R> Slot<R> {
 /// By shard and key, a row's new JSON, or `None` if it was removed.
 pub type Changes = BTreeMap<String, BTreeMap<String, Option<String>>>;
 
-/// A shard is one line per row: the key, a tab, and the row.
-fn split(shard: &str) -> impl Iterator<Item = (&str, &str)> {
-    shard.lines().filter_map(|line| line.split_once('\t'))
+/// One line per row, in order of key: the key, a tab, and the row.
+struct Shard {
+    text: String,
+    lines: Vec<Range<usize>>,
 }
 
+impl Shard {
+    fn new(text: String) -> Self {
+        let span = |start: &mut usize, line: &str| {
+            let from = std::mem::replace(start, *start + line.len() + 1);
+            Some(from..from + line.len())
+        };
+        Self { lines: text.split_terminator('\n').scan(0, span).collect(), text }
+    }
+
+    /// The keys and rows from `key` on.
+    fn starting_at(&self, key: &str) -> impl Iterator<Item = (&str, &str)> + use<'_> {
+        let row = |line: &Range<usize>| self.text[line.clone()].split_once('\t').unwrap_or_default();
+        self.lines[self.lines.partition_point(|line| row(line).0 < key)..].iter().map(row)
+    }
+}
+
+#[derive(Clone)]
 pub struct Rows {
     checkpoint: Rc<dyn Shards>,
-    loaded: RefCell<HashMap<String, Rc<BTreeMap<String, String>>>>,
+    loaded: RefCell<HashMap<String, Rc<Shard>>>,
     since_checkpoint: Changes,
     /// The slots written since [`Self::take_recent`].
     recent: BTreeSet<(String, String)>,
-    failure: RefCell<Option<LoadError>>,
+    failure: OnceCell<String>,
 }
 
 impl Rows {
     pub fn new(checkpoint: Rc<dyn Shards>, since_checkpoint: Changes) -> Self {
-        Self { checkpoint, loaded: RefCell::default(), since_checkpoint, recent: BTreeSet::new(), failure: None.into() }
+        Self {
+            checkpoint,
+            loaded: RefCell::default(),
+            since_checkpoint,
+            recent: BTreeSet::new(),
+            failure: OnceCell::new(),
+        }
     }
 
     pub fn get<R: DeserializeOwned>(&self, slot: &Slot<R>) -> Option<R> {
         match self.since_checkpoint.get(&slot.shard).and_then(|rows| rows.get(&slot.key)) {
             Some(changed) => self.parse(changed.as_ref()?),
-            None => self.parse(self.shard(&slot.shard).get(&slot.key)?),
+            None => {
+                self.parse(self.shard(&slot.shard).starting_at(&slot.key).next().filter(|(key, _)| *key == slot.key)?.1)
+            }
         }
     }
 
@@ -139,18 +165,13 @@ impl Rows {
 
     /// Rules treat a shard that cannot be read as empty, so nothing they concluded counts until this has passed.
     pub fn check(&self) -> Result<(), LoadError> {
-        self.failure.take().map_or(Ok(()), Err)
+        self.failure.get().map_or(Ok(()), |failure| Err(failure.as_str().into()))
     }
 
-    fn merged<'a>(
-        &'a self,
-        shard: &str,
-        stored: &'a BTreeMap<String, String>,
-        prefix: &str,
-    ) -> BTreeMap<&'a str, &'a str> {
+    fn merged<'a>(&'a self, shard: &str, stored: &'a Shard, prefix: &str) -> BTreeMap<&'a str, &'a str> {
         let from = (Bound::Included(prefix), Bound::Unbounded);
-        let stored = stored.range::<str, _>(from).take_while(|(key, _)| key.starts_with(prefix));
-        let mut rows: BTreeMap<_, _> = stored.map(|(key, row)| (key.as_str(), row.as_str())).collect();
+        let mut rows: BTreeMap<_, _> =
+            stored.starting_at(prefix).take_while(|(key, _)| key.starts_with(prefix)).collect();
         let changed = self.since_checkpoint.get(shard).into_iter().flat_map(|rows| rows.range::<str, _>(from));
         for (key, row) in changed.take_while(|(key, _)| key.starts_with(prefix)) {
             match row {
@@ -161,12 +182,11 @@ impl Rows {
         rows
     }
 
-    fn shard(&self, name: &str) -> Rc<BTreeMap<String, String>> {
+    fn shard(&self, name: &str) -> Rc<Shard> {
         if let Some(rows) = self.loaded.borrow().get(name) {
             return rows.clone();
         }
-        let text = self.or_record_failure(self.checkpoint.load(name));
-        let rows: Rc<BTreeMap<_, _>> = Rc::new(split(&text).map(|(key, row)| (key.into(), row.into())).collect());
+        let rows = Rc::new(Shard::new(self.or_record_failure(self.checkpoint.load(name))));
         self.loaded.borrow_mut().insert(name.into(), rows.clone());
         rows
     }
@@ -177,7 +197,7 @@ impl Rows {
 
     fn or_record_failure<T: Default>(&self, result: Result<T, LoadError>) -> T {
         result.unwrap_or_else(|err| {
-            self.failure.borrow_mut().get_or_insert(err);
+            self.failure.get_or_init(|| err.to_string());
             T::default()
         })
     }

@@ -34,6 +34,7 @@ pub struct Superseded {
     pub reason: String,
 }
 
+#[derive(Clone)]
 pub struct State {
     home: CloneName,
     pub rows: Rows,

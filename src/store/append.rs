@@ -73,7 +73,7 @@ impl Log {
         let nothing = Changes::new();
         let rows_of = |id: &ObjectId| if *id == tail.tip() { replayed } else { &nothing };
         let records: Vec<_> = tail.commits.iter().map(|(id, bytes)| Record::new(id, bytes, rows_of(id))).collect();
-        Ok(journal::start(&self.journal_file(), &tail.base, &tail.tree, tail.checkpoint.hot_shards()?, &records)?)
+        Ok(journal::start(&self.journal_file(), &tail.base, &tail.tree, &tail.checkpoint.hot_shards()?, &records)?)
     }
 
     fn append(&self, tail: &Tail<'_>, journal_len: usize, state: &mut State, events: &[Event]) -> Result<()> {
@@ -95,7 +95,7 @@ impl Log {
         let mut batch = loose::Batch::new(&objects_dir, &staging_dir, tail.objects.hash());
         let id = batch.add(Kind::Commit, &commit)?;
         batch.publish()?;
-        journal::append(&self.journal_file(), journal_len, &Record::new(&id, &commit, &changes).encode())?;
+        journal::append(&self.journal_file(), journal_len, Record::new(&id, &commit, &changes).encode())?;
         // The write is stored now, and the next one will move the ref if this cannot.
         if let Err(err) = self.move_ref(id, Flush::No) {
             tracing::warn!("{err}");
@@ -124,7 +124,7 @@ impl Log {
         self.move_ref(id, Flush::Yes)?;
         // The write is stored now. Without a journal that matches the ref, readers go to git.
         let hot = Rc::new(Checkpoint::new(objects.clone(), tree, None)).hot_shards().map_err(Error::from);
-        if let Err(err) = hot.and_then(|hot| Ok(journal::start(&self.journal_file(), &id, &tree, hot, &[])?)) {
+        if let Err(err) = hot.and_then(|hot| Ok(journal::start(&self.journal_file(), &id, &tree, &hot, &[])?)) {
             tracing::warn!("{err}");
         }
         Ok(())

@@ -22,15 +22,16 @@ const MAX_HOT_BYTES: usize = 48 * 1024;
 pub type HotShards = BTreeMap<String, Option<String>>;
 
 pub struct Checkpoint {
-    objects: Rc<Objects>,
-    tree: ObjectId,
+    pub objects: Rc<Objects>,
+    pub tree: ObjectId,
     hot: Option<HotShards>,
-    trees: RefCell<HashMap<ObjectId, Rc<Vec<u8>>>>,
+    /// The trees and shards that have been read.
+    known: RefCell<HashMap<ObjectId, Rc<Vec<u8>>>>,
 }
 
 impl Checkpoint {
     pub fn new(objects: Rc<Objects>, tree: ObjectId, hot: Option<HotShards>) -> Self {
-        Self { objects, tree, hot, trees: RefCell::default() }
+        Self { objects, tree, hot, known: RefCell::default() }
     }
 
     pub fn check_format(&self) -> Result<()> {
@@ -59,19 +60,19 @@ impl Checkpoint {
         self.hot.as_ref().filter(|_| path.split('/').next() == Some(HOT_DIR))
     }
 
-    fn tree_bytes(&self, id: ObjectId) -> Result<Rc<Vec<u8>>, LoadError> {
-        if let Some(bytes) = self.trees.borrow().get(&id) {
+    fn bytes_of(&self, id: ObjectId) -> Result<Rc<Vec<u8>>, LoadError> {
+        if let Some(bytes) = self.known.borrow().get(&id) {
             return Ok(bytes.clone());
         }
         let bytes = Rc::new(self.objects.read(&id)?);
-        self.trees.borrow_mut().insert(id, bytes.clone());
+        self.known.borrow_mut().insert(id, bytes.clone());
         Ok(bytes)
     }
 
     fn find(&self, path: &str) -> Result<Option<ObjectId>, LoadError> {
         let mut id = self.tree;
         for name in path.split('/') {
-            let tree = self.tree_bytes(id)?;
+            let tree = self.bytes_of(id)?;
             let mut entries = TreeRefIter::from_bytes(&tree, self.objects.hash());
             match entries.find(|entry| entry.as_ref().map_or(true, |entry| entry.filename == name)) {
                 Some(entry) => id = entry?.oid.into(),
@@ -87,7 +88,7 @@ impl Shards for Checkpoint {
         match self.hot_copy_for(shard).map(|hot| hot.get(shard)) {
             Some(None) => Ok(String::new()),
             Some(Some(Some(text))) => Ok(text.clone()),
-            _ => self.find(shard)?.map_or(Ok(String::new()), |id| Ok(String::from_utf8(self.objects.read(&id)?)?)),
+            _ => self.find(shard)?.map_or(Ok(String::new()), |id| Ok(str::from_utf8(&self.bytes_of(id)?)?.into())),
         }
     }
 
@@ -96,7 +97,7 @@ impl Shards for Checkpoint {
             return Ok(hot.keys().filter_map(|name| child_towards(dir, name)).collect());
         }
         let Some(id) = self.find(dir)? else { return Ok(Vec::new()) };
-        let tree = self.tree_bytes(id)?;
+        let tree = self.bytes_of(id)?;
         let entries = TreeRefIter::from_bytes(&tree, self.objects.hash()).collect::<Result<Vec<_>, _>>()?;
         Ok(entries
             .iter()

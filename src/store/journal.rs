@@ -19,13 +19,16 @@ use crate::sys::{self, IoContext, durable};
 const MAGIC: &[u8] = b"ahub journal 1\n";
 /// Rows are derived by one version's rules. Any other version derives its own from the commits.
 const RULES: &str = env!("CARGO_PKG_VERSION");
+/// The file is padded with zeros to a multiple of this, since a flush costs more if the length has changed.
+const GROWTH: usize = 8192;
 
 #[derive(Serialize, Deserialize)]
 struct Header<'a> {
     rules: &'a str,
     commit: &'a [u8],
     tree: &'a [u8],
-    hot: HotShards,
+    #[serde(borrow)]
+    hot: Vec<(&'a str, Option<&'a str>)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -58,10 +61,10 @@ pub struct Journal<'a> {
     /// The checkpoint's commit and tree.
     pub base: ObjectId,
     pub tree: ObjectId,
-    pub hot: HotShards,
+    hot: Vec<(&'a str, Option<&'a str>)>,
     pub has_our_rules: bool,
     pub records: Vec<Record<'a>>,
-    /// Where the whole records end. Anything after that is a write that was cut short, and was never acknowledged.
+    /// Where the whole records end. Anything after that is padding, or a write that was cut short.
     pub len: usize,
 }
 
@@ -78,6 +81,10 @@ impl<'a> Journal<'a> {
             records,
             len: bytes.len() - rest.len(),
         })
+    }
+
+    pub fn hot_shards(&self) -> HotShards {
+        self.hot.iter().map(|&(name, text)| (name.into(), text.map(Into::into))).collect()
     }
 
     pub fn holds(&self, commit: &oid) -> bool {
@@ -106,7 +113,8 @@ pub fn read(path: &Path) -> sys::Result<Vec<u8>> {
 }
 
 /// Replaces the journal with one that starts from a checkpoint, and returns its length.
-pub fn start(path: &Path, base: &oid, tree: &oid, hot: HotShards, records: &[Record<'_>]) -> sys::Result<usize> {
+pub fn start(path: &Path, base: &oid, tree: &oid, hot: &HotShards, records: &[Record<'_>]) -> sys::Result<usize> {
+    let hot = hot.iter().map(|(name, text)| (name.as_str(), text.as_deref())).collect();
     let header = Header { rules: RULES, commit: base.as_bytes(), tree: tree.as_bytes(), hot };
     let mut bytes = [MAGIC, &frame(&header)].concat();
     bytes.extend(records.iter().flat_map(Record::encode));
@@ -115,13 +123,11 @@ pub fn start(path: &Path, base: &oid, tree: &oid, hot: HotShards, records: &[Rec
 }
 
 /// Writes an encoded record at `len` and flushes it. On failure the journal is as it was.
-pub fn append(path: &Path, len: usize, record: &[u8]) -> sys::Result<()> {
+pub fn append(path: &Path, len: usize, mut record: Vec<u8>) -> sys::Result<()> {
     let file = File::options().write(true).open(path).at("write", path)?;
+    record.resize((len + record.len()).next_multiple_of(GROWTH) - len, 0);
     let write = || -> io::Result<()> {
-        if file.metadata()?.len() > len as u64 {
-            file.set_len(len as u64)?;
-        }
-        file.write_all_at(record, len as u64)?;
+        file.write_all_at(&record, len as u64)?;
         file.sync_data()
     };
     write().inspect_err(|_| drop(file.set_len(len as u64))).at("write", path)

@@ -1,6 +1,7 @@
 //! Reading the log. This takes no lock and writes nothing, so it works on a read-only `.git`.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -21,9 +22,17 @@ use crate::sys::refs;
 pub type Cursor = BTreeMap<CloneName, u64>;
 
 /// The ref and the journal, as read at one moment.
+#[derive(PartialEq)]
 pub(super) struct Head {
     pub reference: Option<ObjectId>,
     journal: Vec<u8>,
+}
+
+/// What was read last. One hook reads many times, and nearly always finds the same.
+#[derive(Default)]
+pub(super) struct Recall {
+    checkpoint: RefCell<Option<Rc<Checkpoint>>>,
+    state: RefCell<Option<(Head, Rc<State>)>>,
 }
 
 /// The last checkpoint and the commits after it.
@@ -58,13 +67,18 @@ impl Tail<'_> {
 
 impl Log {
     /// The state now. Shards load as they are used, so what is read from it counts once `rows.check()` has passed.
-    pub fn state(&self) -> Result<State> {
-        match self.clone_name()? {
-            Some(home) => self.tail(&self.head()?)?.state(home),
-            None => {
-                Ok(State::new("unborn".parse().expect("a valid name"), Rows::new(Rc::new(NoShards), Changes::new())))
-            }
-        }
+    pub fn state(&self) -> Result<Rc<State>> {
+        let Some(home) = self.clone_name()? else {
+            let unborn = "unborn".parse().expect("a valid name");
+            return Ok(Rc::new(State::new(unborn, Rows::new(Rc::new(NoShards), Changes::new()))));
+        };
+        let head = self.head()?;
+        let state = match self.recall.state.take() {
+            Some((same, state)) if same == head && state.rows.check().is_ok() => state,
+            _ => Rc::new(self.tail(&head)?.state(home)?),
+        };
+        self.recall.state.replace(Some((head, state.clone())));
+        Ok(state)
     }
 
     /// The events that `cursor` has not seen, in the log's order.
@@ -100,14 +114,19 @@ impl Log {
             return self
                 .tail_from_git(head.reference.ok_or_else(|| Error::Damaged(format!("{LOG_REF} is missing").into()))?);
         };
-        let objects = Rc::new(Objects::new(self.objects_dir(), journal.base.kind()));
+        let known = self.recall.checkpoint.take().filter(|it| it.tree == journal.tree);
+        let checkpoint = known.unwrap_or_else(|| {
+            let objects = Rc::new(Objects::new(self.objects_dir(), journal.base.kind()));
+            Rc::new(Checkpoint::new(objects, journal.tree, Some(journal.hot_shards())))
+        });
+        self.recall.checkpoint.replace(Some(checkpoint.clone()));
         Ok(Tail {
             commits: journal.records.iter().map(|record| (record.id(), record.commit.into())).collect(),
             journal: journal.has_our_rules.then(|| (journal.changes(), journal.len)),
-            checkpoint: Rc::new(Checkpoint::new(objects.clone(), journal.tree, Some(journal.hot))),
             base: journal.base,
             tree: journal.tree,
-            objects,
+            objects: checkpoint.objects.clone(),
+            checkpoint,
         })
     }
 

@@ -37,14 +37,14 @@ pub enum Error {
     Damaged(#[from] LoadError),
 }
 
-#[derive(Clone, Debug)]
 pub struct Log {
     dir: PathBuf,
+    recall: load::Recall,
 }
 
 impl Log {
     pub fn new(dir: PathBuf) -> Self {
-        Self { dir }
+        Self { dir, recall: load::Recall::default() }
     }
 
     pub fn dir(&self) -> &Path {

@@ -5,6 +5,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use rustix::fs::{CWD, RenameFlags};
+
 use super::{IoContext, Result, if_exists};
 
 /// Files opened at once, well under the 256 descriptors that macOS allows by default.
@@ -50,10 +52,17 @@ fn flush_batch(files: &[File]) -> io::Result<()> {
     files.last().map_or(Ok(()), File::sync_all)
 }
 
-/// Replaces `path` in one step, unflushed. The caller holds a lock that makes it the only writer.
+/// Replaces `path` in one step. A power cut may leave it empty. The caller holds a lock that makes it the only writer.
 pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     let (staged, _) = stage(path, bytes)?;
-    fs::rename(&staged, path).at("replace", path)
+    if exchange(&staged, path) { fs::remove_file(&staged) } else { fs::rename(&staged, path) }.at("replace", path)
+}
+
+/// Swaps two files, and says whether it could: both must exist, on a file system that can.
+///
+/// A rename over a file has ext4 write the new one out at once, which costs as much as a flush.
+pub fn exchange(one: &Path, other: &Path) -> bool {
+    rustix::fs::renameat_with(CWD, one, CWD, other, RenameFlags::EXCHANGE).is_ok()
 }
 
 /// As [`replace`], and the new content is durable on return.

@@ -63,7 +63,8 @@ pub fn write(git_dir: &Path, name: &str, id: &oid, scratch: &Path, flush: Flush)
             _ => return Err(err).at("lock", &target),
         }
     }
-    fs::rename(&lock, &target).at("replace", &target)?;
+    if durable::exchange(scratch, &target) { fs::remove_file(&lock) } else { fs::rename(&lock, &target) }
+        .at("replace", &target)?;
     fs::remove_file(scratch).at("remove", scratch)?;
     if flush == Flush::Yes {
         durable::flush_all(&parents()[..changed_dirs])?;
@@ -71,12 +72,13 @@ pub fn write(git_dir: &Path, name: &str, id: &oid, scratch: &Path, flush: Flush)
     Ok(())
 }
 
-/// A lock that is the same file as `scratch` was left by a killed ahub writer. Any other is git's, and stays.
+/// A lock that is the same file as `scratch`, or as its ref, was left by a killed ahub writer. Any other is git's.
 pub fn remove_dead_lock(lock: &Path, scratch: &Path) -> Result<()> {
     let Some(leftover) = if_exists(fs::metadata(scratch)).at("read", scratch)? else {
         return Ok(());
     };
-    if fs::metadata(lock).is_ok_and(|lock| lock.ino() == leftover.ino()) {
+    let inode = |path: &Path| fs::metadata(path).ok().map(|file| file.ino());
+    if inode(lock).is_some_and(|it| it == leftover.ino() || Some(it) == inode(&lock.with_extension(""))) {
         fs::remove_file(lock).at("remove", lock)?;
     }
     fs::remove_file(scratch).at("remove", scratch)

@@ -86,6 +86,19 @@ impl Locked<'_> {
         Ok(())
     }
 
+    /// The touches' contents that these turns' refs hold undamaged.
+    pub fn sealed_blobs(&self, turns: impl Iterator<Item = String>) -> Result<HashSet<Oid>> {
+        let (refs, mut blobs) = (self.turn_refs()?, HashSet::new());
+        for turn in turns {
+            let root = refs.read(&turn)?.flatten().and_then(|root| refs.repository.tree(root).ok());
+            let contents = root.and_then(|root| refs.repository.tree(root.get(b"contents".as_bstr())?.id).ok());
+            for item in contents.iter().flat_map(|tree| tree.values()) {
+                blobs.extend(refs.repository.is_sound(item.id, Kind::Blob)?.then_some(Oid(item.id)));
+            }
+        }
+        Ok(blobs)
+    }
+
     fn store(&self, root: Link, bases: &[ObjectId], objects: &mut Objects, deadline: Instant) -> Result<ObjectId> {
         let (cache, repository) = (Cache::open(&self.scratch_dir())?, self.repository()?);
         let mut last_tree = repository.hash.empty_tree();

@@ -137,6 +137,7 @@ fn what_a_power_cut_takes_from_git_is_redone_from_the_journal() {
     }
     env.write(".git/ahub/refs/ahub/log", "");
     let mut journal = fs::read(env.path(".git/ahub/journal")).unwrap();
+    journal.truncate(journal.iter().rposition(|&byte| byte != 0).unwrap() + 1);
     journal.extend(b"\x40\0\0\0\0\0\0\0a record that was cut sh");
     env.write(".git/ahub/journal", journal);
 

@@ -11,7 +11,7 @@ use plan::{Plan, Selection};
 use serde::Serialize;
 
 use super::conflicts::Survey;
-use super::desk::Desk;
+use super::desk::{Desk, ref_name};
 use super::turns::{ChangeKind, FileView};
 use super::{Caller, Error, Hub, Result};
 use crate::model::content::Change;
@@ -150,7 +150,14 @@ impl Desk<'_> {
             return Ok((files, None));
         }
         let changes: Vec<_> = touches.iter().map(|touch| touch.change.clone()).collect();
-        let blobs = texts.iter().map(|text| self.tree.keep(text)).collect::<Result<Vec<_>, _>>()?;
+        // Unless later changes are merged in, the undone turn's ref already holds both versions of every file.
+        let sealed = self.tree.sealed_blobs(undone.iter().map(|turn| ref_name(&turn.id)))?;
+        let mut blobs = Vec::new();
+        for text in &texts {
+            if !sealed.contains(&self.tree.hash(text)?) {
+                blobs.push(self.tree.keep(text)?);
+            }
+        }
         self.tree.flush(&blobs)?;
         let mut told = self.hub.read(|state| {
             let survey = Survey::new(state, &self.tree, None);

@@ -139,6 +139,12 @@ impl State {
         self.rows.scan(&slot(message, None))
     }
 
+    /// Without retries, so that a new message's are found without reading any older one's.
+    pub fn first_deliveries_of(&self, id: &MessageId) -> impl Iterator<Item = Delivery> {
+        let recipients = self.message(id).filter(|it| !it.is_only_for_the_log()).map_or(0, |it| it.to.len());
+        (1..).take(recipients).filter_map(|place| self.rows.get(&slot(id, Some(place))))
+    }
+
     /// Every delivery there has been, oldest first.
     pub fn deliveries(&self) -> impl DoubleEndedIterator<Item = Delivery> {
         self.rows.scan_all(&Slot::new("deliveries", ""))
@@ -180,8 +186,7 @@ fn id_of(message: &MessageId, place: u32) -> DeliveryId {
 }
 
 pub(super) fn queue_all(state: &mut State, message: &Message) {
-    // A peer's `[FYI]` is for the log alone.
-    if message.priority == Priority::Fyi && message.from.is_some() {
+    if message.is_only_for_the_log() {
         return;
     }
     for (peer, place) in message.to.iter().zip(1..) {

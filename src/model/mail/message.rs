@@ -103,6 +103,13 @@ pub struct Message {
     pub topic: Option<Topic>,
 }
 
+impl Message {
+    /// A peer's `[FYI]` is delivered to nobody.
+    pub(super) fn is_only_for_the_log(&self) -> bool {
+        self.priority == Priority::Fyi && self.from.is_some()
+    }
+}
+
 fn slot(id: &MessageId) -> Slot<Message> {
     numbered("messages", 16, id.local.0, &id.clone)
 }
