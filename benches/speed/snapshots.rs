@@ -40,7 +40,7 @@ fn measure(repo: &Repo, options: &Options) {
         repo.time(&["undo", turn["id"].as_str().unwrap(), "--yes"])
     });
     table.run(rounds);
-    daemon(&repo.json(&["status"])["daemon"]["pid"].to_string());
+    daemon(&repo.json(&["status"])["daemon"]["pid"].to_string(), (!is_huge).then_some(15.0));
 
     repo.json(&["kill"]);
     heading(&format!("{files} files, daemon stopped"));
@@ -63,9 +63,9 @@ fn hooks<'a>(repo: &'a Repo, session: &'a Session, target: f64) -> Table<'a> {
     table
 }
 
-fn daemon(pid: &str) {
+fn daemon(pid: &str, megabytes: Option<f64>) {
     let kilobytes: f64 = output(Command::new("ps").args(["-o", "rss=", "-p", pid])).trim().parse().unwrap();
-    amount("The daemon, resident", kilobytes / 1024.0, 15.0, "MB");
+    amount("The daemon, resident", kilobytes / 1024.0, megabytes, "MB");
 
     let wake_ups = || -> Option<u32> {
         let threads = fs::read_dir(format!("/proc/{pid}/task")).ok()?.flatten();

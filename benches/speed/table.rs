@@ -53,8 +53,8 @@ impl<'a> Table<'a> {
 }
 
 /// A row that is not a time.
-pub fn amount(work: &str, value: f64, target: f64, unit: &str) {
-    print(work, &format!("{value:.2}"), value, Some(target), unit);
+pub fn amount(work: &str, value: f64, target: impl Into<Option<f64>>, unit: &str) {
+    print(work, &format!("{value:.2}"), value, target.into(), unit);
 }
 
 pub fn heading(text: &str) {

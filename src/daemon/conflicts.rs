@@ -1,4 +1,5 @@
-//! Telling peers of a conflict between work trees as soon as the work that causes it is recorded.
+//! Telling peers of a conflict between work trees as soon as the work that causes it is recorded, and having history
+//! warnings ready.
 
 use std::path::Path;
 use std::rc::Rc;
@@ -39,13 +40,12 @@ pub fn announce(project: &Project) -> Result<Subscription> {
 
 fn round(dir: &Path, seen: &mut Option<Progress>) -> crate::hub::Result<()> {
     let hub = Hub::open(dir, Caller::Person, Rc::new(Client::patient(Duration::from_secs(5))))?;
-    if hub.project().worktrees().len() < 2 && hub.read(|state| Ok(state.divergences().is_empty()))? {
-        return Ok(());
+    if hub.project().worktrees().len() > 1 || !hub.read(|state| Ok(state.divergences().is_empty()))? {
+        let progress = Some(hub.progress()?);
+        if progress != *seen {
+            hub.tell_conflicts()?;
+            *seen = progress;
+        }
     }
-    let progress = Some(hub.progress()?);
-    if progress != *seen {
-        hub.tell_conflicts()?;
-        *seen = progress;
-    }
-    Ok(())
+    hub.prepare_warnings()
 }

@@ -6,6 +6,7 @@ use std::cell::Cell;
 
 use gix::bstr::ByteSlice;
 use gix::objs::Find;
+use serde::{Deserialize, Serialize};
 
 use super::repository::Repository;
 use super::{Outlook, Worktree};
@@ -20,6 +21,7 @@ const MAX_COMMITS_APART: usize = 20_000;
 const MAX_COMMITS_SEARCHED: usize = 500;
 
 /// A branch's change to a file, as far as HEAD lacks it.
+#[derive(Serialize, Deserialize)]
 pub struct Missing {
     pub content: Content,
     /// The file at the branch's tip, and the places in it. Both are empty if a partial clone lacks the text.
@@ -31,10 +33,11 @@ impl Worktree {
     /// Whether the branch that is checked out was ever at `commit`, as it is before an amend or a rebase.
     pub fn was_at(&self, commit: Oid) -> Result<bool> {
         let Some(name) = self.branch()?.map(|name| format!("refs/heads/{name}")) else { return Ok(false) };
-        let log = if self.repository()?.refs.is_some() {
-            std::fs::read(self.project.common_dir.join("logs").join(name)).unwrap_or_default()
-        } else {
-            git::output(git::command(&self.project.git_dir).args(["rev-list", "--walk-reflogs", &name, "--"]))?
+        let log = match std::fs::read(self.project.common_dir.join("logs").join(&name)) {
+            Err(_) if self.repository()?.refs.is_none() => {
+                git::output(git::command(&self.project.git_dir).args(["rev-list", "--walk-reflogs", &name, "--"]))?
+            }
+            log => log.unwrap_or_default(),
         };
         Ok(log.contains_str(commit.to_string()))
     }
@@ -45,6 +48,9 @@ impl Worktree {
         let Some(head) = outlook.head.filter(|_| fork.is_none_or(|fork| fork.may_have_changed(path))) else {
             return Ok(None);
         };
+        if let Some(answer) = fork.and_then(|fork| self.prepared_answer(head, fork, path)) {
+            return Ok(answer);
+        }
         let repository = self.repository()?;
         let at = |commit| self.content_at(Some(commit), path);
         let (ours, content) = (at(head)?, at(tip)?);

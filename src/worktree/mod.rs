@@ -25,6 +25,7 @@ mod outlook;
 mod overlay;
 mod peek;
 mod pending;
+mod prepared;
 mod purge;
 mod record;
 mod repository;

@@ -13,7 +13,7 @@ use super::disk::Stamp;
 use super::{Locked, Worktree, head};
 use crate::model::content::Oid;
 use crate::model::path::{RepoPath, WorktreeName};
-use crate::sys::{Context, Result, durable};
+use crate::sys::{Result, checked, durable};
 
 /// Change the number whenever [`Outlook`] changes shape.
 const FILE: &str = "outlook-1";
@@ -40,13 +40,13 @@ pub struct Outlook {
     pub(super) head: Option<Oid>,
     lines: Vec<(Line, Option<Branch>)>,
     /// Only writers work these out, so a reader may lack any of them.
-    forks: Vec<Fork>,
+    pub(super) forks: Vec<Fork>,
     stamps: Vec<(PathBuf, Stamp)>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Fork {
-    tip: Oid,
+    pub tip: Oid,
     /// Its merge base with HEAD.
     pub base: Option<Oid>,
     /// The checksums of the paths that differ between the base and the tip, in order.
@@ -85,6 +85,11 @@ impl Worktree {
         let fresh = self.look(lines)?;
         let forks = if fresh.head == kept.head { kept.forks } else { Vec::new() };
         Ok(Outlook { forks: forks.into_iter().filter(|fork| fork.base.is_some()).collect(), ..fresh })
+    }
+
+    /// The kept outlook, if it is up to date.
+    pub fn current_outlook(&self, lines: &BTreeSet<Line>) -> Option<Outlook> {
+        Some(self.kept_outlook()).filter(|kept| kept.serves(lines))
     }
 
     /// `None` if there is no such branch.
@@ -148,11 +153,9 @@ impl Worktree {
 
     fn kept_outlook(&self) -> Outlook {
         let data = std::fs::read(self.scratch_dir().join(FILE)).unwrap_or_default();
-        let (checksum, data) = data.split_first_chunk().unwrap_or((&[0; 4], &[]));
-        let is_sound = crc32fast::hash(data) == u32::from_le_bytes(*checksum);
         // A copy of the repository has the original's file, which names the original's refs.
         let is_own = |it: &Outlook| it.stamps.iter().all(|(file, _)| file.starts_with(&self.project.common_dir));
-        postcard::from_bytes(data).ok().filter(|it| is_sound && is_own(it)).unwrap_or_default()
+        checked::decode(&data).filter(is_own).unwrap_or_default()
     }
 }
 
@@ -182,7 +185,6 @@ impl Locked<'_> {
             };
             outlook.forks.push(Fork { tip, base, changed });
         }
-        let data = postcard::to_stdvec(&outlook).doing("encode the branches")?;
-        durable::replace(&self.scratch_dir().join(FILE), &[&crc32fast::hash(&data).to_le_bytes()[..], &data].concat())
+        durable::replace(&self.scratch_dir().join(FILE), &checked::encode(&outlook))
     }
 }

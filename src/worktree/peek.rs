@@ -83,6 +83,13 @@ impl Worktree {
         Ok((Content::Absent, Vec::new()))
     }
 
+    /// A plain file's bytes, covered or not, for working out line numbers. Anything else is empty.
+    pub fn lines_on_disk(&self, path: &RepoPath) -> Result<Vec<u8>> {
+        let file = self.top()?.join(path);
+        let is_plain = file.symlink_metadata().is_ok_and(|it| it.is_file() && it.len() <= self.max_file_bytes);
+        Ok(is_plain.then(|| std::fs::read(file).ok()).flatten().unwrap_or_default())
+    }
+
     /// The rules in force where `path` is, or would be.
     pub(super) fn scope_of(&self, path: &BStr) -> Result<Scope<'_>> {
         let mut dir = Dir::open(self.top()?).at("open", self.top()?)?;

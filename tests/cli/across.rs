@@ -3,7 +3,7 @@
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 
-use crate::support::{Actor, Session, TestEnv, numbered, replace};
+use crate::support::{Actor, Session, TestEnv, eventually, numbered, replace};
 
 fn reasons(actor: &Actor) -> Vec<Value> {
     actor.json(&["check-path", "a.txt"])["warnings"].as_array().unwrap().iter().map(|it| it["reason"].clone()).collect()
@@ -148,6 +148,26 @@ fn what_writers_keep_about_branches_is_never_out_of_date() {
     expect("git checkout -q main; echo garbage > .git/ahub/trees/main/outlook-1", &["history"]);
     claude.end();
     expect("git -C .worktrees/api checkout -q --detach; git branch -qD api", &[]);
+}
+
+#[test]
+fn the_daemon_has_the_same_history_warning_ready_and_damage_to_it_changes_nothing() {
+    let (env, claude) = claude_has_worked_apart(&[]);
+    claude.actor.sh("git commit -qam spell");
+    env.edit("a.txt", "line 1", "new\nline 1");
+    env.codex("x").prompt();
+    let warning = || env.json(&["check-path", "a.txt"]);
+    let expected = warning();
+    assert_eq!(expected["warnings"][0]["lines"], json!([[3, 4]]));
+
+    env.ahub(&["up"]).success();
+    let prepared = "find .git/ahub/trees/main -path '*prepared*' -type f -size +0";
+    eventually("it is prepared", || !env.sh(prepared).is_empty());
+    env.ahub(&["kill"]).success();
+    env.sh("mv .git/objects .git/away; mkdir .git/objects");
+    assert_eq!(warning(), expected);
+    env.sh(&format!("rmdir .git/objects; mv .git/away .git/objects; echo >> $({prepared})"));
+    assert_eq!(warning(), expected);
 }
 
 #[test]

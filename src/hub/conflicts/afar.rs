@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Reason, Survey, Warning, Work};
-use crate::hub::Result;
+use super::{Reason, Survey, Warning, Work, merges};
 use crate::hub::desk::Desk;
+use crate::hub::{Hub, Result};
 use crate::model::board::Place;
 use crate::model::content::{Content, Oid};
 use crate::model::id::{PeerId, TaskId, TurnId};
@@ -55,6 +55,14 @@ impl Afar {
         Warned { other, task, path: path.clone(), upstream }
     }
 
+    /// The file as it was committed in that work tree, if that is what this is about.
+    fn committed_in(&self, worktree: &WorktreeName) -> Option<Content> {
+        match (&self.source, &self.owner) {
+            (Source::Commits { content, .. }, Some(owner)) if owner.worktree == *worktree => Some(*content),
+            _ => None,
+        }
+    }
+
     /// `here` is the file as the one who is warned has it.
     pub fn warning(&self, state: &State, here: &[u8]) -> Warning {
         let task = self.owner.as_ref().and_then(|it| it.task.as_ref());
@@ -85,11 +93,17 @@ impl Survey<'_> {
         touches.retain(super::stands);
         let here = self.tree.project().worktree_name();
         let live = touches.iter().filter(|it| it.worktree != here && self.is_anothers(it) && self.is_live(it));
-        let worktrees: BTreeSet<_> = live.map(|it| &it.worktree).collect();
-        let uncommitted = worktrees.into_iter().map(|name| self.uncommitted_in(name, path));
+        let mut worktrees: BTreeSet<_> = live.map(|it| &it.worktree).collect();
+        let branches = self.tips().branches.iter();
         let committed =
-            self.tips().branches.iter().map(|(branch, owners)| self.committed_on(branch, owners, path, &touches));
-        uncommitted.chain(committed).filter_map(or_log).flatten().collect()
+            branches.filter_map(|(branch, owners)| or_log(self.committed_on(branch, owners, path, &touches)));
+        let committed: Vec<_> = committed.flatten().collect();
+        worktrees.retain(|&name| {
+            let latest = touches.iter().rfind(|it| it.worktree == *name).map(|it| it.change().after);
+            !committed.iter().any(|afar| afar.committed_in(name) == latest)
+        });
+        let uncommitted = worktrees.into_iter().filter_map(|name| or_log(self.uncommitted_in(name, path)));
+        uncommitted.flatten().chain(committed).collect()
     }
 
     fn uncommitted_in(&self, name: &WorktreeName, path: &RepoPath) -> Result<Vec<Afar>> {
@@ -186,6 +200,22 @@ impl Survey<'_> {
             }
         }
         owners
+    }
+}
+
+impl Hub {
+    /// Works out, in each work tree that is in use, what its history warnings would say.
+    pub fn prepare_warnings(&self) -> Result<()> {
+        let names = self.read(|state| Ok(merges::residents(state).into_keys()))?;
+        for tree in names.filter_map(|name| self.worktree_named(&name)) {
+            let lines = self.read(|state| Ok(Survey::new(state, &tree, None).owners().into_keys().collect()))?;
+            let outlook = match tree.current_outlook(&lines) {
+                Some(outlook) => outlook,
+                None => tree.lock()?.keep_outlook(&lines).and_then(|()| tree.outlook(&lines))?,
+            };
+            tree.prepare_answers(&outlook)?;
+        }
+        Ok(())
     }
 }
 

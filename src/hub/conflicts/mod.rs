@@ -197,7 +197,7 @@ impl<'a> Survey<'a> {
     /// Others' stakes here, their work elsewhere, and the file's text if there is any of either.
     fn all_on_disk(&self, path: &RepoPath) -> Result<(Vec<Stake>, Vec<afar::Afar>, Vec<u8>)> {
         let ((stakes, text), afar) = (self.stakes_on_disk(path)?, self.afar(path));
-        let text = if text.is_empty() && !afar.is_empty() { self.tree.peek(path)?.1 } else { text };
+        let text = if text.is_empty() && !afar.is_empty() { self.tree.lines_on_disk(path)? } else { text };
         Ok((stakes, afar, text))
     }
 
