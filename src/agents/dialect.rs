@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::Client;
 use crate::hub::session::{Activity, Advice, HookEvent, Tool, ToolCall};
+use crate::model::team::Usage;
 use crate::model::turns::TurnState;
 
 /// Words in a tool's name which say that it changes no file.
@@ -38,9 +39,16 @@ pub struct Payload<'a> {
     #[serde(borrow)]
     tool_response: Option<&'a RawValue>,
     background_tasks: Option<Vec<IgnoredAny>>,
+    #[serde(borrow)]
+    pub error: Option<&'a RawValue>,
+    #[serde(borrow)]
+    pub last_assistant_message: Option<&'a RawValue>,
+    #[serde(borrow)]
+    pub rate_limits: Option<&'a RawValue>,
 }
 
-fn read<T: DeserializeOwned + Default>(raw: Option<&RawValue>) -> T {
+/// A field that is missing, or has another shape, reads as the default.
+pub fn read<T: DeserializeOwned + Default>(raw: Option<&RawValue>) -> T {
     raw.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
 }
 
@@ -87,7 +95,9 @@ impl<'a> Payload<'a> {
         // Finding the address takes a few system calls, which the hooks around a tool call are spared.
         let is_boundary = self.agent_id.is_none()
             && matches!(activity, Activity::SessionStart { .. } | Activity::Prompt { .. } | Activity::TurnEnd { .. });
+        let is_last = matches!(activity, Activity::TurnEnd { .. } | Activity::SessionEnd { .. });
         Some(HookEvent {
+            usage: if is_last { client.usage(self) } else { Usage::default() },
             prompt: self.prompt_id.clone().or(turn_id),
             lane: self.agent_id.clone(),
             address: self.session_id.as_ref().filter(|_| is_boundary).map(|id| client.address(id, self)),

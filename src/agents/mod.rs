@@ -15,6 +15,7 @@ use serde_json::{Map, Value};
 use crate::hub::session::Tool;
 use crate::hub::waking::{Address, Miss, Pulse, Resident};
 use crate::model::peer::Sighting;
+use crate::model::team::Usage;
 use crate::sys::{Project, process};
 use dialect::Payload;
 
@@ -49,6 +50,19 @@ pub trait Client: install::Installer + Sync {
 
     /// What the session's [`Address::status_file`] says. `None` leaves it to the hooks.
     fn pulse(&self, status_file: &Path) -> Option<Pulse>;
+
+    /// What the payload of its status line, or of a hook that ends a turn, says of its quota.
+    fn usage(&self, payload: &Payload<'_>) -> Usage;
+
+    /// What the session's [`Address::status_file`] says of its quota.
+    fn usage_on_record(&self, _status_file: &Path) -> Usage {
+        Usage::default()
+    }
+
+    /// The command of the status line in the person's own settings, which ahub's stands in front of.
+    fn personal_status_line(&self) -> Option<String> {
+        None
+    }
 
     /// Opens a way to wake an idle session.
     fn connect(&self, resident: &Resident, project: &Project) -> Result<line::Line, Miss>;

@@ -14,7 +14,7 @@ const GROUPS: [(&str, &[&str]); 8] = [
     ("Messages", &["inbox", "queue", "pause", "resume", "tail"]),
     ("Setting up", &["demo", "init", "setup", "doctor", "uninstall", "settings", "completions"]),
     ("The daemon and the log", &["logs", "restart", "kill", "git"]),
-    ("Run by clients and by git", &["hook", "mcp", "git-hook"]),
+    ("Run by clients and by git", &["hook", "status-line", "mcp", "git-hook"]),
 ];
 
 /// The whole command line, with the grouped overview as its help.

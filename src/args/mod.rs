@@ -122,6 +122,14 @@ pub enum Command {
         #[arg(long, value_name = "GIT_DIR")]
         only: Option<PathBuf>,
     },
+    /// Take quota readings from a client's status line, and then show your own
+    StatusLine {
+        /// claude
+        client: String,
+        /// The shell command of your own status line [default: that in your settings]
+        #[arg(last = true)]
+        command: Option<String>,
+    },
     /// Handle one of git's hooks
     GitHook {
         /// pre-commit, post-commit, post-rewrite or pre-push

@@ -54,6 +54,7 @@ pub fn main() -> ExitCode {
 fn dispatch(ui: &Ui, globals: &Globals, command: Command) -> Result<ExitCode> {
     match command {
         Command::Hook { client, only } => hook(globals).run(&client, only.as_deref()),
+        Command::StatusLine { client, command } => hook(globals).status_line(&client, command),
         Command::Operation(Operation::CheckPath { hook: true, peer, .. }) => {
             let named = peer.map(|it| it.local).or_else(|| named_peer(globals).ok().flatten());
             hook(globals).check_path(named.filter(|name| !name.is_user()).map(Caller::Named));

@@ -3,6 +3,7 @@
 //! A hook never gets in the way by accident: whatever goes wrong is logged, nothing is printed, and the exit code is 0.
 
 pub mod git;
+mod status_line;
 
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
@@ -73,7 +74,8 @@ impl Hook {
         self.shielded(name, |_| Err(problem.into()));
     }
 
-    fn shielded(&self, name: &str, work: impl FnOnce(&Payload<'_>) -> Result<(), Failure>) {
+    /// Returns the payload as it came.
+    fn shielded(&self, name: &str, work: impl FnOnce(&Payload<'_>) -> Result<(), Failure>) -> Vec<u8> {
         let (name_for_panic, mut bytes) = (name.to_owned(), Vec::new());
         std::panic::set_hook(Box::new(move |panic| {
             health::record_error(&name_for_panic, panic);
@@ -97,6 +99,7 @@ impl Hook {
             }
             health::record_error(name, &err);
         }
+        bytes
     }
 
     fn fallback_dirs(&self) -> impl Iterator<Item = PathBuf> {

@@ -6,12 +6,14 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::commits::CommitView;
-use super::{Hub, Result};
+use super::private::ConfidenceView;
+use super::{Caller, Hub, Result};
 use crate::model::board::{Check, Class, Draft, Place, Plan, Priority, Proposal, Review, Submission, Task, TaskState};
 use crate::model::decision::Decision;
 use crate::model::id::{PeerRef, TaskId, TaskRef, TurnRef};
 use crate::model::path::WorktreeName;
 use crate::model::pattern::Pattern;
+use crate::model::private::Field;
 use crate::model::refusal::Refusal;
 use crate::model::state::State;
 
@@ -138,6 +140,7 @@ pub struct TaskLine {
     pub waiting_for: Vec<TaskRef>,
     pub generation: u32,
     pub urgent: bool,
+    pub private: bool,
     pub priority: Priority,
     pub parent: Option<TaskRef>,
     /// Its parts that are not finished.
@@ -182,6 +185,9 @@ pub struct TaskView {
     /// The tasks that this cancellation leaves waiting.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub stranded: Vec<TaskRef>,
+    /// The words that stubs stand for. Only the person's `task show` looks them up.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub private_text: Vec<ConfidenceView>,
 }
 
 #[derive(Debug, Serialize)]
@@ -218,6 +224,7 @@ impl TaskLine {
             open_children: state.shorts(&task.open_children),
             release: task.release.clone(),
             urgent: task.draft.urgent,
+            private: task.draft.private,
         }
     }
 }
@@ -229,8 +236,12 @@ impl Hub {
         self.read(|state| {
             let me = self.caller.peer_id(state);
             let is_person = me.as_ref().is_some_and(|me| me.local.is_user());
+            let is_open_to_me = |task: &Task| {
+                let may_claim = !task.draft.private || me.as_ref().is_some_and(|me| task.may_go_to(me));
+                is_person || (may_claim && (task.owner.is_none() || task.owner == me))
+            };
             let tasks: Box<dyn Iterator<Item = Task>> = if list.ready {
-                Box::new(state.ready_tasks().filter(|task| is_person || task.owner.is_none() || task.owner == me))
+                Box::new(state.ready_tasks().filter(is_open_to_me))
             } else if list.state.map_or(list.all, |state| !state.is_open()) {
                 Box::new(state.tasks())
             } else {
@@ -245,6 +256,19 @@ impl Hub {
     }
 
     pub(super) fn show_task(&self, Show(name): &Show) -> Result<TaskView> {
+        let mut view = self.task_in_full(name)?;
+        if self.caller == Caller::Person {
+            view.private_text = self.read(|state| self.confidences_of(state, &state.find_task(name)?))?;
+            for (field, stub) in [(Field::Title, &mut view.line.title), (Field::Detail, &mut view.detail)] {
+                if let Some(words) = view.private_text.extract_if(.., |it| it.field == field).last() {
+                    *stub = words.text;
+                }
+            }
+        }
+        Ok(view)
+    }
+
+    pub(super) fn task_in_full(&self, name: &TaskRef) -> Result<TaskView> {
         self.settle_if_staffed()?;
         self.resume_checks()?;
         let view = |state: &State| {
@@ -272,10 +296,9 @@ impl Hub {
             class: request.class,
             detail: request.detail.clone(),
             paths: self.patterns(&request.paths, Self::target)?,
-            after: Vec::new(),
             urgent: request.urgent,
             priority: request.priority,
-            parent: None,
+            ..Draft::default()
         };
         let (after, owner, key) = (request.after.clone(), request.owner.clone(), request.key.clone());
         let proposal = Proposal {
@@ -326,7 +349,7 @@ impl Hub {
         let paths = self.patterns(paths, Self::target)?;
         self.record_running_commands()?;
         let found = self.read(|state| Ok(state.find_task(task)?))?;
-        let (check, files) = (self.check_due(found.draft.class)?, self.files_of(&found));
+        let (check, files) = (self.check_due(&found)?, self.files_of(&found));
         let submission = Submission { summary: summary.clone(), paths, check, files };
         let view = self.change_task(|decision| Ok(decision.finish(task, submission)?))?;
         if view.line.state == TaskState::InReview {
@@ -422,6 +445,7 @@ impl Hub {
             children: Vec::new(),
             unblocked: Vec::new(),
             stranded: Vec::new(),
+            private_text: Vec::new(),
         }
     }
 }

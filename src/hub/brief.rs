@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::board::{Show, TaskView};
+use super::board::TaskView;
 use super::commits::task_diff::{Diff, DiffView};
 use super::conflicts::text_of;
 use super::{Hub, Result};
@@ -32,7 +32,7 @@ impl Hub {
             .filter(|it| it.blob().is_some());
         let guide = guide.map(|content| text_of(&tree, content)).transpose()?.flatten();
         Ok(BriefView {
-            task: self.show_task(&Show(name.clone()))?,
+            task: self.task_in_full(name)?,
             guide: guide.map(|text| String::from_utf8_lossy(&text).into()),
             changes: self.task_diff(&Diff(name.clone()))?,
         })

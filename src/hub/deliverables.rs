@@ -93,8 +93,10 @@ impl Hub {
 
     /// The files that it touched and, if it has a branch to itself, all that the branch changes.
     fn gather_files(&self, state: &State, task: &Task) -> Result<Files> {
-        let tree = self.home_of(task)?;
-        let mut files = Files::new();
+        let (tree, mut files) = (self.home_of(task)?, Files::new());
+        if task.draft.private {
+            return Ok(files);
+        }
         for path in state.files_changed_for(task) {
             let content = tree.peek(&path)?.0;
             files.extend(content.uncovered().is_none().then_some((path, content)));
@@ -116,7 +118,8 @@ impl Hub {
                 .filter_map(|it| state.task(&it.touch.task?))
                 .any(|it| it.id != task.id && it.state != TaskState::Approved)
         };
-        for path in overlay.changed_paths(fork, now)? {
+        let privacy = tree.privacy()?;
+        for path in overlay.changed_paths(fork, now)?.into_iter().filter(|it| !privacy.hides(it.as_str())) {
             if files.contains_key(&path) || !is_anothers(&path) {
                 files.insert(path.clone(), overlay.content(now, &path)?);
             }

@@ -154,6 +154,9 @@ fn advise(refusal: &Refusal) -> (&'static str, String) {
             );
         }
         Refusal::NotPlannersToCancel(_) => ("not_allowed", "ask the conductor or the person"),
+        Refusal::PrivateTask(_) => ("private", "find other work with `ahub board --ready`"),
+        Refusal::PrivateText(_) => ("private", "leave that part out, or put it in a task, which keeps it private"),
+        Refusal::PrivateWork(_) => ("private", "put it in a checkpoint, which only the person can read"),
         Refusal::UnknownRelease(_) => ("unknown_release", "list them with `ahub release list`"),
         Refusal::ReleaseClosed { .. } => ("wrong_state", "`ahub release activate` reopens one that is frozen"),
         Refusal::InAnotherRelease { .. } | Refusal::Unshippable { .. } => {

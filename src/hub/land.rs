@@ -100,10 +100,14 @@ impl Hub {
 
     fn approved_task(&self, name: &TaskRef) -> Result<Task> {
         let task = self.read(|state| Ok(state.find_task(name)?))?;
-        if task.state == TaskState::Approved {
-            return Ok(task);
+        match task.state {
+            TaskState::Approved if task.draft.private => Err(Error::Unapproved {
+                message: format!("task {name} is private, so there is no record of the content that was approved"),
+                hint: "merge its branch with git".into(),
+            }),
+            TaskState::Approved => Ok(task),
+            state => Err(Refusal::WrongState { task: name.clone(), state, action: "landed" }.into()),
         }
-        Err(Refusal::WrongState { task: name.clone(), state: task.state, action: "landed" }.into())
     }
 
     fn merge_task(&self, task: &Task, request: &Land) -> Result<LandView> {
@@ -183,11 +187,11 @@ impl Hub {
         let on_branch: BTreeSet<_> = overlay.changed_paths(fork, tip)?.into_iter().collect();
         // With no touches to go by, a stray file that was lying about cannot be told from the work.
         let expected = approved.keys().filter(|path| touched.is_empty() || touched.contains(path));
-        let (mut changed, mut missing) = (Vec::new(), Vec::new());
+        let (mut changed, mut missing, privacy) = (Vec::new(), Vec::new(), tree.privacy()?);
         for path in on_branch.iter().chain(expected).collect::<BTreeSet<_>>() {
             let now = overlay.content(tip, path)?;
             if !approved.get(path).is_some_and(|&reviewed| is_same(tree, reviewed, now)) {
-                if on_branch.contains(path) { &mut changed } else { &mut missing }.push(path);
+                if on_branch.contains(path) { &mut changed } else { &mut missing }.push(privacy.shown(path.as_str()));
             }
         }
         let LandView { task: id, branch, .. } = view;

@@ -16,6 +16,7 @@ pub mod mail;
 mod operations;
 mod patch;
 pub mod planning;
+pub mod private;
 mod rewind;
 pub mod roster;
 mod run;
@@ -143,6 +144,7 @@ impl Hub {
             if self.problems.is_empty() {
                 decision.settle_changes()?;
             }
+            self.keep_private(&decision.confidences)?;
             Ok((answer, decision.into_events()))
         })
     }
@@ -159,7 +161,7 @@ impl Hub {
     }
 
     fn worktree_of(&self, project: Project) -> Worktree {
-        Worktree::new(project, self.settings.snapshots.max_file_bytes)
+        Worktree::new(project, self.settings.snapshots.max_file_bytes).hiding(&self.settings.team.pii)
     }
 
     /// `None` if it has been removed.

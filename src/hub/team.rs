@@ -9,7 +9,7 @@ use crate::model::decision::Decision;
 use crate::model::id::{PeerId, PeerRef, TaskRef};
 use crate::model::peer::Peer;
 use crate::model::state::State;
-use crate::model::team::{Reading, Window};
+use crate::model::team::{Reading, Usage, Window};
 use crate::model::text::list;
 
 #[derive(Debug)]
@@ -143,20 +143,29 @@ impl Hub {
         self.budget(&ShowBudget)
     }
 
-    /// Takes what a client says of a peer's quota. Readings that hardly differ from the last are not stored.
-    pub fn note_quota(&self, peer: &PeerId, readings: &[(Window, Reading)]) -> Result<()> {
-        let gate = self.settings.team.budget_gate;
-        let notable = |state: &State| {
-            readings
-                .iter()
-                .filter(|(window, it)| state.is_notable_reading(peer, *window, *it, gate))
-                .collect::<Vec<_>>()
-        };
-        if self.read(|state| Ok(notable(state).is_empty()))? {
-            return Ok(());
+    /// Whether [`Self::note_usage`] would store anything.
+    pub fn is_news(&self, peer: &PeerId, usage: &Usage) -> Result<bool> {
+        let has_news = |peer: Peer| !usage.news(&peer, &self.settings.team, now()).is_empty();
+        Ok(!usage.is_empty() && self.read(|state| Ok(state.peer(peer).is_some_and(has_news)))?)
+    }
+
+    /// Takes what a client says of a peer's quota.
+    pub fn note_usage(&self, peer: &PeerId, usage: &Usage) -> Result<()> {
+        if self.is_news(peer, usage)? {
+            self.write_unasked(|decision| Ok(decision.take_usage(peer, usage)?))?;
         }
-        self.write_unasked(|decision| {
-            Ok(notable(decision).into_iter().try_for_each(|(window, it)| decision.read_quota(peer, *window, *it))?)
+        Ok(())
+    }
+
+    /// Takes the readings of the caller's session, and gives a line on where it stands. Empty for an unknown session.
+    pub fn status_line(&self, usage: &Usage) -> Result<String> {
+        let Some(me) = self.read(|state| Ok(self.caller.peer_id(state)))? else { return Ok(String::new()) };
+        self.note_usage(&me, usage)?;
+        self.read(|state| {
+            let tasks = state.claims_of(&me).into_iter().filter(|claim| claim.state.is_active());
+            let is_paused = state.peer(&me).is_some_and(|peer| peer.is_paused());
+            let parts = tasks.map(|claim| state.describe_task(&claim.task)).chain(is_paused.then(|| "paused".into()));
+            Ok(format!("ahub: {}\n", list([state.short(&me).to_string()].into_iter().chain(parts))))
         })
     }
 

@@ -67,6 +67,8 @@ pub struct TurnView {
     pub snapshot_error: Option<String>,
     pub undoes: Vec<TurnRef>,
     pub files: Vec<FileView>,
+    /// How many more it changed, which may not be named.
+    pub private_files: usize,
     /// In git's patch format.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub diff: Option<String>,
@@ -91,6 +93,7 @@ impl TurnView {
             snapshot_error: turn.snapshot_error.clone(),
             undoes: state.shorts(&turn.undoes),
             files: by_path(touches).values().map(|touches| FileView::of(state, touches)).collect(),
+            private_files: turn.private_files,
             diff: None,
         }
     }

@@ -93,6 +93,10 @@ pub struct Resident {
 }
 
 impl Resident {
+    pub fn is_in_a_turn(&self) -> bool {
+        !self.turns.is_empty()
+    }
+
     /// The turns that are over though no hook has said so, as after Esc or an API error, and how they ended.
     pub fn ended_turns(&self, pulse: &Pulse) -> Vec<(OpenTurn, TurnState)> {
         let outcome = |turn: &OpenTurn, started: Timestamp| match pulse {
@@ -162,7 +166,7 @@ impl Hub {
     /// Ends what [`Resident::ended_turns`] found.
     pub fn end_turns(&self, peer: &PeerId, turns: &[(OpenTurn, TurnState)]) -> Result<()> {
         turns.iter().try_for_each(|(turn, outcome)| self.end_turn(turn, *outcome).map(drop))?;
-        self.report_stranded_mail(peer)
+        if turns.is_empty() { Ok(()) } else { self.report_stranded_mail(peer) }
     }
 
     /// Marks the mail that is due as on its way, if the same session is still idle. The prompt hook is the receipt.

@@ -71,6 +71,8 @@ pub enum Uncovered {
     /// `snapshots.enabled` is false.
     Disabled,
     Purged,
+    /// Its name is private, or private work has changed it. No touch holds this.
+    Private,
 }
 
 impl fmt::Display for Uncovered {
@@ -85,6 +87,7 @@ impl fmt::Display for Uncovered {
             Self::Unreadable => "not a readable file",
             Self::Disabled => "changed while snapshots were off",
             Self::Purged => "purged",
+            Self::Private => "private",
         })
     }
 }

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use super::event::{Event, Fact, Stamp};
 use super::id::PeerId;
+use super::private::Confidence;
 use super::refusal::Refusal;
 use super::state::State;
 use super::team::{Role, Team};
@@ -16,6 +17,8 @@ pub struct Decision<'a> {
     pub actor: PeerId,
     pub now: Timestamp,
     pub team: &'a Team,
+    /// The words that the events hold stubs for.
+    pub confidences: Vec<Confidence>,
     events: Vec<Event>,
     /// Something has changed that may let a task go to someone.
     is_unsettled: bool,
@@ -24,7 +27,7 @@ pub struct Decision<'a> {
 impl<'a> Decision<'a> {
     pub fn new(state: &'a mut State, actor: PeerId, now: Timestamp) -> Self {
         const NO_TEAM: &Team = &Team::DEFAULT;
-        Self { state, actor, now, team: NO_TEAM, events: Vec::new(), is_unsettled: false }
+        Self { state, actor, now, team: NO_TEAM, confidences: Vec::new(), events: Vec::new(), is_unsettled: false }
     }
 
     pub fn with_team(self, team: &'a Team) -> Self {

@@ -51,6 +51,15 @@ impl PeerName {
         self.0 == "user"
     }
 
+    /// The one peer that may be given private work.
+    pub fn local() -> Self {
+        Self("local".into())
+    }
+
+    pub fn is_local(&self) -> bool {
+        self.0 == "local"
+    }
+
     /// Words that mean something else where a peer is named, or that would pass for ahub's own voice.
     pub fn is_reserved(&self) -> bool {
         matches!(self.as_str(), "user" | "me" | "all" | "everyone" | "ahub")

@@ -11,6 +11,7 @@ pub mod mail;
 pub mod path;
 pub mod pattern;
 pub mod peer;
+pub mod private;
 pub mod process;
 pub mod refusal;
 pub mod rows;

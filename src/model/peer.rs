@@ -77,6 +77,9 @@ pub struct OpenTurn {
     /// The ahub process that will end the turn, for `run` and `undo`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub process: Option<ProcessId>,
+    /// Its peer has held a private task during it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub private: bool,
 }
 
 impl Session {

@@ -54,6 +54,13 @@ pub enum Refusal {
     #[error("a planner may cancel only its own tasks that nobody has started, and task {0} is not one")]
     NotPlannersToCancel(TaskRef),
 
+    #[error("task {0} is private, so only the peer named local may work on it and only the person may review it")]
+    PrivateTask(TaskRef),
+    #[error("{0} matches signals.pii_patterns")]
+    PrivateText(&'static str),
+    #[error("{0} could tell of the private task that you hold")]
+    PrivateWork(&'static str),
+
     #[error("there is no release {0}")]
     UnknownRelease(String),
     #[error("release {name} is {state}")]

@@ -10,7 +10,8 @@ use gix::ignore::search::{Ignore, pattern_matching_relative_path};
 use super::attributes::{Attributes, Filter};
 use super::disk::{Dir, Stat, Type, shown};
 use super::index::hash;
-use super::repository::{Config, Repository};
+use super::repository::Config;
+use super::{Privacy, Worktree};
 use crate::model::content::{Mode, Uncovered};
 use crate::sys::{IoContext, Result};
 
@@ -57,6 +58,7 @@ pub fn is_reserved_name(name: &BStr) -> bool {
 pub struct Scope<'a> {
     config: &'a Config,
     max_file_bytes: u64,
+    privacy: Arc<Privacy>,
     /// From the weakest to the strongest.
     ignore_files: Vec<Arc<IgnoreFile>>,
     pub attributes: Arc<Attributes>,
@@ -76,17 +78,20 @@ struct IgnoreFile {
 
 impl<'a> Scope<'a> {
     /// The rules that come from outside the work tree.
-    pub fn global(repository: &'a Repository, max_file_bytes: u64) -> Self {
+    pub fn global(worktree: &'a Worktree) -> Result<Self> {
+        let (repository, privacy, max_file_bytes) =
+            (worktree.repository()?, worktree.privacy()?, worktree.max_file_bytes);
         let config = &repository.config;
         let mut scope = Self {
+            fingerprint: hash((config, max_file_bytes, &privacy)),
             config,
             max_file_bytes,
+            privacy: Arc::new(privacy),
             ignore_files: Vec::new(),
             attributes: Arc::default(),
             is_ignored: false,
             is_nested: false,
             depth: 0,
-            fingerprint: hash((config, max_file_bytes)),
         };
         let read = |path: &std::path::Path| std::fs::read(path).unwrap_or_default();
         for path in &config.ignore_files {
@@ -95,7 +100,7 @@ impl<'a> Scope<'a> {
         for path in config.attribute_files.iter().chain([&repository.common_dir.join("info/attributes")]) {
             scope.add_attributes("".into(), read(path), 0);
         }
-        scope
+        Ok(scope)
     }
 
     /// The rules of a subdirectory, before its own files are read.
@@ -141,6 +146,7 @@ impl<'a> Scope<'a> {
     /// Why a file's content is not to be read, whether or not it is tracked.
     pub fn exclusion(&self, path: &BStr, stat: &Stat) -> Option<Uncovered> {
         match stat.kind {
+            _ if !self.privacy.is_empty() && self.privacy.hides(&path.to_str_lossy()) => Some(Uncovered::Private),
             _ if self.is_nested => Some(Uncovered::NestedRepository),
             Type::Dir | Type::Special => Some(Uncovered::Unreadable),
             Type::Blob(mode) if self.filter(path, mode) == Filter::Lfs => Some(Uncovered::Lfs),

@@ -26,6 +26,7 @@ mod overlay;
 mod peek;
 mod pending;
 mod prepared;
+mod private;
 mod purge;
 mod record;
 mod repository;
@@ -57,6 +58,7 @@ pub use merge::{Clash, ClashKind, Merged};
 pub use outlook::{Branch, Line, Outlook};
 pub use overlay::Overlay;
 use pending::Pending;
+pub use private::Privacy;
 use repository::Repository;
 pub use revisions::Seen;
 pub use snapshot::Snapshot;
@@ -64,6 +66,7 @@ pub use watcher::{CoveredDirs, Dirty, Token, Unwatched, Watcher};
 
 use crate::model::content::Oid;
 use crate::model::path::{RepoPath, WorktreeName};
+use crate::model::private::Signals;
 use crate::sys::lock::DirLock;
 use crate::sys::{Error, Project, Result, durable};
 
@@ -77,6 +80,7 @@ const LINKED_PREFIX: &str = "linked-";
 pub struct Worktree {
     project: Project,
     max_file_bytes: u64,
+    signals: Signals,
     patience: Duration,
     repository: OnceCell<Repository>,
 }
@@ -89,7 +93,12 @@ pub struct Locked<'a> {
 
 impl Worktree {
     pub fn new(project: Project, max_file_bytes: u64) -> Self {
-        Self { project, max_file_bytes, patience: PATIENCE, repository: OnceCell::new() }
+        Self { project, max_file_bytes, signals: Signals::NONE, patience: PATIENCE, repository: OnceCell::new() }
+    }
+
+    /// Files whose names match are then not covered.
+    pub fn hiding(self, signals: &Signals) -> Self {
+        Self { signals: signals.clone(), ..self }
     }
 
     pub fn project(&self) -> &Project {
@@ -99,7 +108,7 @@ impl Worktree {
     /// Another work tree of this clone, unless it has been removed.
     pub fn sibling(&self, name: &WorktreeName) -> Option<Self> {
         let project = self.project.sibling(name).filter(|project| project.top.is_some())?;
-        Some(Self::new(project, self.max_file_bytes))
+        Some(Self::new(project, self.max_file_bytes).hiding(&self.signals))
     }
 
     /// Where this work tree's snapshot cache, pending store and other short-lived files are.

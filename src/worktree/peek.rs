@@ -24,7 +24,7 @@ impl Worktree {
         let repository = self.repository()?;
         let mut memory = Memory::new(self, repository)?;
         let mut dir = Dir::open(self.top()?).at("open", self.top()?)?;
-        let mut scope = Scope::global(repository, self.max_file_bytes);
+        let mut scope = Scope::global(self)?;
         scope.read_rules(&dir, "".into(), |_| true)?;
 
         let mut uncovered = None;
@@ -93,7 +93,7 @@ impl Worktree {
     /// The rules in force where `path` is, or would be.
     pub(super) fn scope_of(&self, path: &BStr) -> Result<Scope<'_>> {
         let mut dir = Dir::open(self.top()?).at("open", self.top()?)?;
-        let mut scope = Scope::global(self.repository()?, self.max_file_bytes);
+        let mut scope = Scope::global(self)?;
         scope.read_rules(&dir, "".into(), |_| true)?;
         for (so_far, name) in steps(path) {
             let Some(subdir) = dir.subdir(name).at("open", super::disk::shown(so_far))?.ok() else { break };

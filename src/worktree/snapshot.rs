@@ -141,7 +141,7 @@ impl Worktree {
         let visit = Visit {
             dir: Some(Dir::open(top).at("open", top)?),
             path: "".into(),
-            scope: Scope::global(repository, self.max_file_bytes),
+            scope: Scope::global(self)?,
             tracked: Tracked::Dir,
             old: old.root.map_or(Node::Absent, Node::Dir),
             hints: Some(&hints),

@@ -22,6 +22,8 @@ mod mail;
 mod mcp;
 mod merge_oracle;
 mod planning;
+mod private;
+mod quota;
 mod routing;
 mod settings;
 mod setup;

@@ -8,3 +8,4 @@ mod identity;
 mod messages;
 mod setup;
 mod story;
+mod team;

@@ -10,8 +10,8 @@ use serde_json::Value;
 
 use super::Claude;
 use crate::agents::install::{
-    Entry, Finding, Hooks, Installer, JsonServer, Malformed, Placement, Program, Reach, Site, program_in, read_json,
-    strict_json_fault, top,
+    Entry, Finding, Hooks, Installer, JsonServer, Malformed, Placement, Program, Reach, Site, foreign_status_line,
+    program_in, read_json, strict_json_fault, top,
 };
 use crate::agents::switch::{self, DISABLE_VARIABLE};
 use crate::sys::Result;
@@ -30,6 +30,7 @@ const HOOKS: Hooks = Hooks {
     client: "claude",
     template: include_str!("../../../templates/claude-all-hooks.json"),
     only: None,
+    with_status_line: false,
     lists: &[ALLOW_TOOLS, (&["enabledMcpjsonServers"], "ahub")],
 };
 
@@ -38,7 +39,10 @@ impl Installer for Claude {
         let hooks: Rc<dyn Entry> = Rc::new(HOOKS);
         let team: Vec<_> = site.worktrees.iter().map(|it| site.team_file(it, TEAM_SETTINGS, hooks.clone())).collect();
         let team_has_hooks = team.iter().any(Placement::is_in_use);
-        let (mut local, local_serves) = site.repository_files(Reach::Main, LOCAL_SETTINGS, &hooks, false)?;
+        // A committed file must not choose a command for ahub to run, so ahub does not stand in front of the team's.
+        let with_status_line = team_status_line(site).is_none();
+        let own_hooks: Rc<dyn Entry> = Rc::new(Hooks { with_status_line, ..HOOKS });
+        let (mut local, local_serves) = site.repository_files(Reach::Main, LOCAL_SETTINGS, &own_hooks, false)?;
         if team_has_hooks {
             // The team's hooks miss subdirectories. Where both files apply, one and the same command runs once.
             for placement in &mut local {
@@ -74,8 +78,18 @@ impl Installer for Claude {
             findings
                 .push(Finding::problem("the MCP server is switched off", "enable `ahub` under /mcp in Claude Code"));
         }
+        if let Some(path) = team_status_line(site) {
+            let message = format!("{} sets the status line, so ahub gets no quota readings", site.show(&path));
+            findings.push(Finding::note(message, "move it to your own settings, and run `ahub init`"));
+        }
         findings
     }
+}
+
+/// The team's file that has a status line.
+fn team_status_line(site: &Site) -> Option<PathBuf> {
+    let mut files = site.worktrees.iter().map(|worktree| top(worktree).join(TEAM_SETTINGS));
+    files.find(|path| foreign_status_line(&read_json(path)).is_some())
 }
 
 /// Settings that turn ahub's hooks or tools off.

@@ -2,18 +2,21 @@
 
 mod install;
 mod tools;
+mod usage;
 mod wake;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
 use super::dialect::Payload;
+use super::install::{foreign_status_line, read_json};
 use super::line::Line;
 use super::{Client, variable};
 use crate::hub::session::Tool;
 use crate::hub::waking::{Address, Miss, Pulse, Resident};
 use crate::model::peer::Sighting;
+use crate::model::team::Usage;
 use crate::sys::Project;
 
 const SESSION_ID: &str = "CLAUDE_CODE_SESSION_ID";
@@ -22,6 +25,11 @@ const INBOX_SOCKET: &str = "CLAUDE_CODE_MESSAGING_SOCKET";
 const INBOX_TOKEN: &str = "CLAUDE_CODE_MESSAGING_TOKEN";
 
 pub struct Claude;
+
+/// Where the session whose hook this process is keeps the person's settings.
+fn config_dir() -> Option<PathBuf> {
+    variable("CLAUDE_CONFIG_DIR").map(PathBuf::from).or_else(|| Some(Path::new(&variable("HOME")?).join(".claude")))
+}
 
 impl Client for Claude {
     fn name(&self) -> &'static str {
@@ -51,6 +59,14 @@ impl Client for Claude {
 
     fn pulse(&self, status_file: &Path) -> Option<Pulse> {
         wake::pulse(status_file)
+    }
+
+    fn usage(&self, payload: &Payload<'_>) -> Usage {
+        usage::usage(payload)
+    }
+
+    fn personal_status_line(&self) -> Option<String> {
+        foreign_status_line(&read_json(&config_dir()?.join("settings.json")))
     }
 
     fn connect(&self, resident: &Resident, _: &Project) -> Result<Line, Miss> {

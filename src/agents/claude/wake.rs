@@ -21,8 +21,7 @@ struct Inbox {
 }
 
 pub fn address(session: &str, payload: &Payload<'_>) -> Address {
-    let home = variable("CLAUDE_CONFIG_DIR").map(PathBuf::from);
-    let home = home.or_else(|| Some(Path::new(&variable("HOME")?).join(".claude")));
+    let home = super::config_dir();
     let inbox = variable(INBOX_SOCKET)
         .map(|socket| Inbox { socket: socket.into(), token: variable(INBOX_TOKEN).unwrap_or_default() })
         .filter(|inbox| !is_headless() && admits_mail(home.as_deref(), payload) && line::answers(&inbox.socket));

@@ -18,6 +18,7 @@ const HOOKS: Hooks = Hooks {
     client: "codex",
     template: include_str!("../../../templates/codex-all-hooks.json"),
     only: None,
+    with_status_line: false,
     lists: &[],
 };
 const HOOKS_FILE: &str = ".codex/hooks.json";

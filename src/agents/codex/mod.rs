@@ -18,6 +18,7 @@ use super::{Client, variable};
 use crate::hub::session::Tool;
 use crate::hub::waking::{Address, Miss, Pulse, Resident};
 use crate::model::peer::Sighting;
+use crate::model::team::Usage;
 use crate::model::tool::patch;
 use crate::sys::Project;
 
@@ -63,6 +64,14 @@ impl Client for Codex {
 
     fn pulse(&self, status_file: &Path) -> Option<Pulse> {
         transcript::pulse(status_file)
+    }
+
+    fn usage(&self, payload: &Payload<'_>) -> Usage {
+        payload.transcript_path.as_deref().map(transcript::usage).unwrap_or_default()
+    }
+
+    fn usage_on_record(&self, status_file: &Path) -> Usage {
+        transcript::usage(status_file)
     }
 
     fn connect(&self, resident: &Resident, project: &Project) -> Result<Line, Miss> {

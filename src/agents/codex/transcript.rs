@@ -1,39 +1,59 @@
-//! Reading from a session's transcript whether its turn is over. A turn that fails raises no hook.
+//! Reading from a session's transcript whether its turn is over, and how much quota is left. A turn that fails raises
+//! no hook, and no hook tells of quota.
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
 use gix::bstr::ByteSlice;
+use jiff::Timestamp;
+use jiff::civil::{DateTime, Time};
+use jiff::tz::TimeZone;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use crate::hub::waking::Pulse;
+use crate::model::team::{LimitError, Reading, Usage, Window};
 use crate::model::turns::TurnState;
 
 /// A turn's end is among the last lines, and holds the model's last words.
 const TAIL_BYTES: u64 = 256 * 1024;
+const DAY_MIN: u32 = 24 * 60;
 
 #[derive(Deserialize)]
-struct Record {
-    payload: Boundary,
+struct Record<T> {
+    payload: T,
 }
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Boundary {
     TaskStarted {},
-    TaskComplete { turn_id: String, error: Option<IgnoredAny> },
+    TaskComplete { turn_id: String, error: Option<Value> },
     TurnAborted { turn_id: String },
 }
 
+#[derive(Deserialize)]
+struct TokenCount {
+    rate_limits: RateLimits,
+}
+
+#[derive(Deserialize)]
+struct RateLimits {
+    primary: Share,
+    secondary: Option<Share>,
+}
+
+#[derive(Deserialize)]
+struct Share {
+    used_percent: f64,
+    window_minutes: Option<u32>,
+    resets_at: i64,
+}
+
 pub fn pulse(transcript: &Path) -> Option<Pulse> {
-    let mut file = File::open(transcript).ok()?;
-    file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(TAIL_BYTES))).ok()?;
-    let mut tail = Vec::new();
-    file.read_to_end(&mut tail).ok()?;
-    let Record { payload } = tail.lines().rev().find_map(|line| serde_json::from_slice(line).ok())?;
-    Some(match payload {
+    Some(match last(&tail(transcript)?, "turn_id")? {
         Boundary::TaskStarted {} => Pulse::Busy,
         Boundary::TaskComplete { turn_id, error } => {
             let outcome = if error.is_some() { TurnState::Failed } else { TurnState::Completed };
@@ -41,4 +61,66 @@ pub fn pulse(transcript: &Path) -> Option<Pulse> {
         }
         Boundary::TurnAborted { turn_id } => Pulse::Finished { prompt: turn_id, outcome: TurnState::Interrupted },
     })
+}
+
+pub fn usage(transcript: &Path) -> Usage {
+    let tail = tail(transcript).unwrap_or_default();
+    let shares = last(&tail, "used_percent").into_iter().flat_map(|TokenCount { rate_limits }| {
+        [(Window::FiveHours, Some(rate_limits.primary)), (Window::Week, rate_limits.secondary)]
+    });
+    let reading = |(usual, share): (Window, Option<Share>)| {
+        let Share { used_percent, window_minutes, resets_at } = share?;
+        // Some plans have only the weekly window, which is then the primary one.
+        let window = window_minutes.map_or(usual, |it| if it > DAY_MIN { Window::Week } else { Window::FiveHours });
+        Some((window, Reading::of_percent(used_percent, Timestamp::from_second(resets_at).ok()?)))
+    };
+    let limit = match last(&tail, "turn_id") {
+        Some(Boundary::TaskComplete { turn_id, error: Some(error) })
+            if error["codex_error_info"] == "usage_limit_exceeded" =>
+        {
+            let resets = error["message"].as_str().and_then(|it| reset_in(it, Timestamp::now(), &TimeZone::system()));
+            Some(LimitError { prompt: Some(turn_id), resets })
+        }
+        _ => None,
+    };
+    Usage { readings: shares.filter_map(reading).collect(), limit }
+}
+
+fn tail(transcript: &Path) -> Option<Vec<u8>> {
+    let mut file = File::open(transcript).ok()?;
+    file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(TAIL_BYTES))).ok()?;
+    let mut tail = Vec::new();
+    file.read_to_end(&mut tail).ok().map(|_| tail)
+}
+
+/// The last record of this shape. Only lines that have `word` are parsed.
+fn last<T: DeserializeOwned>(tail: &[u8], word: &str) -> Option<T> {
+    let mut lines = tail.lines().rev().filter(|line| line.contains_str(word));
+    lines.find_map(|line| serde_json::from_slice(line).ok()).map(|Record { payload }| payload)
+}
+
+/// The end of the minute that a usage-limit error names, in local time and with no date if it is today.
+fn reset_in(message: &str, now: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
+    let stated = message.rsplit_once(" again at ")?.1.trim_end_matches('.');
+    let on_date = || {
+        let (day, rest) = stated.split_once(',')?;
+        DateTime::strptime("%b %d %Y %I:%M %p", format!("{}{rest}", day.trim_end_matches(char::is_alphabetic))).ok()
+    };
+    let today = || Some(zone.to_datetime(now).date().to_datetime(Time::strptime("%I:%M %p", stated).ok()?));
+    let minute = on_date().or_else(today)?;
+    Some(zone.to_timestamp(minute).ok()? + jiff::SignedDuration::from_mins(1))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_reset_is_read_from_the_error_in_local_time() {
+        let (now, zone) = ("2027-01-02T23:00:00Z".parse().unwrap(), TimeZone::fixed(jiff::tz::offset(2)));
+        let reset = |message| reset_in(message, now, &zone).map(|it| it.to_string());
+        assert_eq!(reset("Try again at Jan 9th, 2027 12:05 AM.").unwrap(), "2027-01-08T22:06:00Z");
+        assert_eq!(reset("Upgrade, or try again at 3:45 PM.").unwrap(), "2027-01-03T13:46:00Z");
+        assert_eq!(reset("Try again later."), None);
+    }
 }

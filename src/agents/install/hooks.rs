@@ -4,7 +4,7 @@ use jsonc_parser::cst::{CstArray, CstNode, CstObject};
 use serde_json::{Map, Value};
 
 use super::json::{self, Document};
-use super::{Entry, Malformed, Program};
+use super::{Entry, Malformed, Program, status_line};
 use crate::model::settings::json_input;
 
 #[derive(Clone)]
@@ -14,6 +14,7 @@ pub struct Hooks {
     pub template: &'static str,
     /// In a file that applies to every repository, the git directory of the one that these hooks are for.
     pub only: Option<String>,
+    pub with_status_line: bool,
     /// Lists that must hold an item while ahub has any hook in the file.
     pub lists: &'static [(&'static [&'static str], &'static str)],
 }
@@ -77,6 +78,11 @@ impl Entry for Hooks {
                 list.append(item.into());
             }
         }
+        if self.with_status_line {
+            status_line::add(&document, program, self.client)?;
+        } else {
+            status_line::remove(&document)?;
+        }
         Ok(document.text())
     }
 
@@ -93,6 +99,7 @@ impl Entry for Hooks {
                 document.prune(keys);
             }
         }
+        status_line::remove(&document)?;
         Ok(document.text())
     }
 

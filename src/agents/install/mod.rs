@@ -7,6 +7,7 @@ mod json;
 mod program;
 mod server;
 mod site;
+mod status_line;
 #[cfg(test)]
 mod tests;
 
@@ -22,6 +23,7 @@ pub use json::{read_json, strict_json_fault};
 pub use program::Program;
 pub use server::{JsonServer, TomlServer};
 pub use site::{Reach, Site, program_in, top};
+pub use status_line::foreign_status_line;
 
 use crate::sys::Result;
 

@@ -3,7 +3,8 @@
 use super::*;
 
 const TEMPLATE: &str = r#"{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": ""}]}]}}"#;
-const HOOKS: Hooks = Hooks { client: "x", template: TEMPLATE, only: None, lists: &[(&["allow"], "tools")] };
+const HOOKS: Hooks =
+    Hooks { client: "x", template: TEMPLATE, only: None, with_status_line: false, lists: &[(&["allow"], "tools")] };
 
 fn add(entry: &(dyn Entry + 'static), text: &str) -> String {
     entry.add_to_file(text, &Program::new("/new/ahub")).unwrap_or_else(|fault| fault.to_string())

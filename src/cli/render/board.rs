@@ -81,6 +81,7 @@ pub fn task(page: &mut Page, task: &TaskView) {
     let facts = [
         ("state", Some(state(line))),
         ("class", Some(format!("{}{}", line.class, if line.urgent { ", urgent" } else { "" }).into())),
+        ("private", line.private.then(|| "for the peer named local; only the person can read it".into())),
         ("owner", Some(Cell::maybe(line.owner.as_ref()))),
         ("reviewer", line.reviewer.as_ref().map(Cell::from)),
         ("proposed", Some(format!("by {}, {}", task.proposer, ago(task.created)).into())),
@@ -137,6 +138,11 @@ pub fn task(page: &mut Page, task: &TaskView) {
             page.styled(heading, BOLD);
             page.block("  ", text);
         }
+    }
+    for words in &task.private_text {
+        page.line("");
+        page.styled(format_args!("Private {}, by {}, {}", words.field, words.by, ago(words.at)), BOLD);
+        page.block("  ", &words.text);
     }
     if let Some(check) = &task.check {
         page.line("");

@@ -22,18 +22,15 @@ fn gist(turn: &TurnView) -> String {
         None if !file.certain => format!("{} (uncertain)", file.path),
         None => file.path.to_string(),
     };
-    let files = if turn.files.is_empty() {
-        "no changes".into()
-    } else {
-        some_of(&turn.files.iter().map(name).collect::<Vec<_>>())
-    };
+    let named = (!turn.files.is_empty()).then(|| some_of(&turn.files.iter().map(name).collect::<Vec<_>>()));
+    let counted = (turn.private_files > 0).then(|| text::count(turn.private_files, "private file"));
+    let files = super::listed(&named.into_iter().chain(counted).collect::<Vec<_>>()).unwrap_or("no changes".into());
     let undoes =
         if turn.undoes.is_empty() { String::new() } else { format!("[undo of {}] ", text::list(&turn.undoes)) };
     let snapshot = match turn.snapshot {
         _ if turn.snapshot_error.is_some() => "[snapshot failed] ".into(),
-        SnapshotState::Expired | SnapshotState::Lost | SnapshotState::Disabled => {
-            format!("[snapshot {}] ", turn.snapshot)
-        }
+        SnapshotState::Private => "[private] ".into(),
+        snapshot if snapshot.is_missing() => format!("[snapshot {snapshot}] "),
         _ => String::new(),
     };
     format!("{undoes}{snapshot}{files}")
@@ -85,14 +82,16 @@ pub fn turn(page: &mut Page, turn: &TurnView) {
     if let Some(reason) = &turn.snapshot_error {
         page.styled(format_args!("A snapshot failed, so it may have changed more: {reason}"), CAUTION);
     }
-    if matches!(turn.snapshot, SnapshotState::Expired | SnapshotState::Lost | SnapshotState::Disabled) {
+    if turn.snapshot.is_missing() {
         page.styled(format_args!("Its snapshot is {}, so it cannot be undone.", turn.snapshot), CAUTION);
     }
     let row = |file: &FileView| {
         vec![format!("  {}", file.change).into(), (&file.path).into(), Cell::new(provenance(file), DIM)]
     };
     page.table(&[], turn.files.iter().map(row));
-    if turn.files.is_empty() {
+    if turn.private_files > 0 {
+        page.line(format_args!("It changed {}.", text::count(turn.private_files, "private file")));
+    } else if turn.files.is_empty() {
         page.line("It changed no files.");
     }
     if let Some(text) = turn.diff.as_ref().filter(|text| !text.is_empty()) {

@@ -30,7 +30,8 @@ enum Errand {
     Sweep,
     Settle,
     Check,
-    EndTurns(PeerId),
+    /// Recording what a client says of its quota, and of turns that have ended.
+    Follow(PeerId),
     Wake(PeerId),
 }
 
@@ -98,9 +99,15 @@ impl Courier {
         hub.note_pulse(&resident, pulse.as_ref())?;
 
         let ended = pulse.as_ref().map(|pulse| resident.ended_turns(pulse)).unwrap_or_default();
-        let end_time = (!ended.is_empty()).then_some(Timestamp::MIN);
-        let peer = resident.peer.clone();
-        self.plan(Errand::EndTurns(peer.clone()), end_time, move |hub| hub.end_turns(&peer, &ended).map(|()| true))?;
+        // Quota changes only during a turn, and afterwards a reading by hand should stand.
+        let record = resident.address.status_file.as_deref().filter(|_| resident.is_in_a_turn());
+        let (usage, peer) =
+            (record.map(|file| client.usage_on_record(file)).unwrap_or_default(), resident.peer.clone());
+        let follow_time = (!ended.is_empty() || hub.is_news(&peer, &usage)?).then_some(Timestamp::MIN);
+        self.plan(Errand::Follow(peer.clone()), follow_time, move |hub| {
+            hub.note_usage(&peer, &usage)?;
+            hub.end_turns(&peer, &ended).map(|()| true)
+        })?;
 
         let wake_time = resident.wake_time.filter(|_| !matches!(pulse, Some(Pulse::Busy | Pulse::Waiting)));
         self.plan(Errand::Wake(resident.peer.clone()), wake_time, move |hub| wake(hub, client, &resident))

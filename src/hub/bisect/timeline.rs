@@ -181,9 +181,10 @@ impl<'a> Timeline<'a> {
         let since = self.steps[..step].iter().map(|it| it.at).rfind(|at| *at < new.at).unwrap_or(Timestamp::MIN);
         let is_near = |(_, work): &(usize, &Work)| work.turn.started <= new.at && work.ended() > since;
         let near: Vec<_> = self.works.iter().enumerate().filter(is_near).collect();
-        let blind = near
-            .iter()
-            .filter(|(_, work)| work.turn.snapshot_error.is_some() || work.turn.snapshot == SnapshotState::Disabled);
+        let blind = near.iter().filter(|(_, work)| {
+            work.turn.snapshot_error.is_some()
+                || matches!(work.turn.snapshot, SnapshotState::Disabled | SnapshotState::Private)
+        });
         let (mut shares, mut has_other) = (blind.map(|(index, _)| *index).collect::<BTreeSet<_>>(), false);
         let text = |content| {
             Ok::<_, crate::hub::Error>(self.version(content)?.map(|it| it.map(|(text, _)| text).unwrap_or_default()))

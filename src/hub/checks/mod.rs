@@ -10,7 +10,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use super::{Caller, Error, Hub, Result};
-use crate::model::board::{Check, CheckState, Class, Task};
+use crate::model::board::{Check, CheckState, Task};
 use crate::model::content::Oid;
 use crate::model::id::TaskId;
 use crate::model::state::State;
@@ -24,9 +24,10 @@ const AGENT_PATIENCE: Duration = Duration::from_secs(8);
 const PATIENCE: Duration = Duration::from_secs(45);
 
 impl Hub {
-    /// What `task done` records about the check of a task of this class.
-    pub(super) fn check_due(&self, class: Class) -> Result<Option<Check>> {
-        if !self.settings.guarded.checks.contains_key(&class) {
+    /// What `task done` records about a task's check. A private one has none, since its changes are not on record.
+    pub(super) fn check_due(&self, task: &Task) -> Result<Option<Check>> {
+        let class = task.draft.class;
+        if task.draft.private || !self.settings.guarded.checks.contains_key(&class) {
             return Ok(None);
         }
         let is_accepted = self.trusted_settings()?.checks.contains_key(&class);
@@ -98,7 +99,7 @@ impl Hub {
             if checked.is_some() && work(decision) == checked {
                 // It is the owner who finishes the task, in the eyes of those who are told.
                 decision.actor = task.owner.clone().unwrap_or_else(|| decision.user());
-                decision.conclude_check(&task.id, check, files)?;
+                decision.conclude_check(&task.id, &check, files)?;
             }
             Ok(())
         })

@@ -58,7 +58,8 @@ impl Hub {
                 return Ok((me, findings));
             }
             let survey = Survey::new(state, &tree, me.as_ref());
-            for change in tree.staged(index)? {
+            let privacy = tree.privacy()?;
+            for change in tree.staged(index)?.into_iter().filter(|it| !privacy.hides(it.path.as_str())) {
                 let (stakes, text) =
                     survey.stakes(&change.path, || Ok(text_of(&tree, change.after)?.unwrap_or_default()))?;
                 let sentences = stakes

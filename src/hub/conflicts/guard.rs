@@ -44,7 +44,8 @@ impl Desk<'_> {
             self.keep_outlook(state);
         }
         let mut is_all_afar = true;
-        for (path, intent) in files {
+        let privacy = self.tree.privacy()?;
+        for (path, intent) in files.iter().filter(|(path, _)| !privacy.hides(path.as_str())) {
             let (stakes, afar, text) = survey.all_on_disk(path)?;
             for stake in without_redundant_claims(&stakes, &afar) {
                 let overwritten = overwritten(&stake, intent, &text).filter(|_| is_at_work(state, &stake.peer));
@@ -92,8 +93,8 @@ impl Desk<'_> {
             return Ok(None);
         }
         let Ok(Some(snapshot)) = self.try_snapshot(&[]) else { return Ok(None) };
-        let mut changes = self.tree.uncommitted(&snapshot)?;
-        changes.retain(|change| scope.iter().any(|pattern| pattern.covers(&change.path)));
+        let (mut changes, privacy) = (self.tree.uncommitted(&snapshot)?, self.tree.privacy()?);
+        changes.retain(|it| scope.iter().any(|pattern| pattern.covers(&it.path)) && !privacy.hides(it.path.as_str()));
         let tracked = self.tree.tracked(&changes.iter().map(|it| it.path.clone()).collect::<Vec<_>>())?;
 
         let survey = Survey::new(state, &self.tree, Some(me));
@@ -139,7 +140,8 @@ impl Hub {
     /// The stand-alone warning: everything that `check-path` would say of these files, as text for a model.
     pub fn warn_about(&self, paths: &[std::path::PathBuf]) -> Result<Advice> {
         let (mut sentences, mut is_all_afar) = (Vec::new(), true);
-        for path in paths.iter().filter(|path| self.target(path).is_ok()) {
+        let is_public = |path: RepoPath| !self.settings.team.pii.found_in_path(path.as_str());
+        for path in paths.iter().filter(|path| self.target(path).is_ok_and(is_public)) {
             let view = self.check_path(&super::Check { path: path.clone(), peer: None })?;
             sentences.extend(view.warnings.iter().map(|warning| warning.sentence(&view.path)));
             is_all_afar &= view.warnings.iter().all(Warning::is_afar);

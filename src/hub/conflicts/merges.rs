@@ -12,6 +12,7 @@ use crate::model::id::{PeerId, PeerRef};
 use crate::model::lines::{self, LineRanges};
 use crate::model::mail::Topic;
 use crate::model::path::{RepoPath, WorktreeName};
+use crate::model::private::STUB;
 use crate::model::state::State;
 use crate::model::text::{inert, list, some_of};
 use crate::model::turns::authorship::Authorship;
@@ -136,8 +137,9 @@ impl Hub {
             };
             match merged.and_then(|merged| merged.ok_or_else(|| "this clone has no history that they share".into())) {
                 Ok(merged) => {
-                    let overlap = |path| Overlap { path, worktrees: worktrees.clone() };
-                    view.overlaps.extend(merged.overlaps.into_iter().map(overlap));
+                    let overlap =
+                        |path: &String| Overlap { path: shown(&trees[a], path), worktrees: worktrees.clone() };
+                    view.overlaps.extend(merged.overlaps.iter().map(overlap));
                     let parties = [Party::of(&trees[a], &residents)?, Party::of(&trees[b], &residents)?];
                     let describe =
                         |state: &State| merged.clashes.iter().map(|it| conflict(state, it, &parties)).collect();
@@ -226,7 +228,7 @@ impl<'a> Party<'a> {
             worktree: self.name.clone(),
             branch: self.branch.clone(),
             peers: state.shorts(&peers),
-            path: side.path.clone(),
+            path: shown(self.tree, &side.path),
             lines,
         })
     }
@@ -236,7 +238,12 @@ fn conflict(state: &State, clash: &Clash, [ours, theirs]: &[Party<'_>; 2]) -> Re
     let sides = [ours.side(state, clash, 0)?, theirs.side(state, clash, 1)?];
     let others = sides[1].peers.iter().filter(|peer| !sides[0].peers.contains(peer));
     let peers = sides[0].peers.iter().chain(others).cloned().collect();
-    Ok(Conflict { path: clash.path.clone(), kind: clash.kind, peers, lines: sides[0].lines.clone(), sides })
+    Ok(Conflict { path: shown(ours.tree, &clash.path), kind: clash.kind, peers, lines: sides[0].lines.clone(), sides })
+}
+
+/// Uncommitted private work is in no merge, but a committed file can have a private name.
+fn shown(tree: &Worktree, path: &str) -> String {
+    if tree.signals().found_in_path(path) { STUB } else { path }.into()
 }
 
 /// One notice for each peer and each work tree that theirs conflicts with.

@@ -110,7 +110,8 @@ impl Desk<'_> {
     }
 
     /// Stores a call's touches, and tells everyone whose work they meet. Returns what the caller should hear.
-    pub fn record(&self, call: &Call, touches: Vec<Touch>, wiped: bool) -> Result<String> {
+    pub fn record(&mut self, call: &Call, touches: Vec<Touch>, wiped: bool) -> Result<String> {
+        let touches = self.withhold(call, touches)?;
         if touches.is_empty() {
             return Ok(String::new());
         }

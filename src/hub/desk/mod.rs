@@ -3,8 +3,10 @@
 //! They are scratch data rather than events: a call that changes nothing leaves no trace in the log.
 
 mod calls;
+mod private;
 mod turns;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 pub(super) use calls::new_call;
@@ -34,6 +36,10 @@ struct Notes {
 struct TurnNote {
     id: TurnId,
     before: Option<Snapshot>,
+    /// Private work was under way when `before` was taken, so that may hold some of it.
+    began_beside_private_work: bool,
+    /// The private files that have been counted.
+    private: BTreeSet<RepoPath>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -120,11 +126,11 @@ impl Desk<'_> {
 
     fn or_note_failure<T>(&self, turn: &TurnId, result: sys::Result<T>) -> Result<Option<T>> {
         result.map(Some).or_else(|err| {
-            tracing::warn!("a snapshot for turn {} failed: {err}", turn.local);
+            let reason = self.hub.settings.team.pii.mask(&self.hub.without_places(&err));
+            tracing::warn!("a snapshot for turn {} failed: {reason}", turn.local);
             self.hub.write_unasked(|decision| {
                 if decision.turn(turn).is_some_and(|it| it.state == TurnState::Running && it.snapshot_error.is_none()) {
-                    decision
-                        .emit(TurnFact::SnapshotFailed { turn: turn.clone(), reason: self.hub.without_places(&err) })?;
+                    decision.emit(TurnFact::SnapshotFailed { turn: turn.clone(), reason })?;
                 }
                 Ok(None)
             })
@@ -146,7 +152,7 @@ impl Desk<'_> {
 }
 
 fn blobs_of(touches: &[Touch]) -> Vec<Oid> {
-    let blobs: std::collections::BTreeSet<_> = touches.iter().flat_map(|touch| touch.change.blobs()).collect();
+    let blobs: BTreeSet<_> = touches.iter().flat_map(|touch| touch.change.blobs()).collect();
     blobs.into_iter().collect()
 }
 

@@ -1,6 +1,6 @@
 //! Starting and ending turns, with the snapshots around them.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::{Desk, OpenCall, Start, TurnNote, blobs_of, ref_name};
 use crate::hub::{Hub, Result};
@@ -35,6 +35,11 @@ impl Desk<'_> {
         new: NewTurn,
         also: impl FnOnce(&mut Decision<'_>, &TurnId) -> Result<()>,
     ) -> Result<TurnId> {
+        self.catch_up_with_private_work()?;
+        let began_beside_private_work = self.private_worker()?.is_some();
+        if !began_beside_private_work {
+            self.tree.unhide_committed()?;
+        }
         let before = self.try_snapshot(&[]);
         let id = self.hub.write(|decision| {
             let id = decision.start_turn(new)?;
@@ -53,7 +58,7 @@ impl Desk<'_> {
                 open.call.overlaps.clear();
             }
         }
-        self.notes.turns.push(TurnNote { id: id.clone(), before });
+        self.notes.turns.push(TurnNote { id: id.clone(), before, began_beside_private_work, private: BTreeSet::new() });
         Ok(id)
     }
 
@@ -70,15 +75,27 @@ impl Desk<'_> {
 
     /// Returns what changed during the turn that no call accounts for.
     pub fn end_turn(&mut self, id: &TurnId, outcome: TurnState) -> Result<Vec<Change>> {
-        if !self.hub.read(|state| Ok(state.known_turn(id)?.state == TurnState::Running))? {
+        let turn = self.hub.read(|state| Ok(state.known_turn(id)?))?;
+        if turn.state != TurnState::Running {
             return Ok(Vec::new());
         }
         self.abandon_calls(|open| open.call.turn == *id)?;
         self.record_commits_or_log();
-        let before = self.notes.turns.extract_if(.., |note| note.id == *id).next().and_then(|note| note.before);
+        let note = self.notes.turns.iter().find(|note| note.id == *id);
+        let (before, is_before_private) =
+            note.map_or((None, false), |it| (it.before.clone(), it.began_beside_private_work));
         let after = self.snapshot_for(id, &[])?;
-        let unexplained = self.unexplained(id, before.as_ref().zip(after.as_ref()));
-        self.seal_and_end(id, outcome, before.as_ref(), after.as_ref())?;
+        // This only feeds a warning, so a failure to work it out is no failure of the turn.
+        let mut unexplained = self.unexplained(id, before.as_ref().zip(after.as_ref())).unwrap_or_default();
+        let private_worker = self.private_worker()?;
+        if private_worker.as_ref() == Some(&turn.peer) {
+            self.hide(id, &unexplained.drain(..).map(|change| change.path).collect::<Vec<_>>())?;
+            // The latest snapshot keeps its contents, so it must be one that lacks these.
+            self.snapshot_for(id, &[])?;
+        }
+        self.notes.turns.retain(|note| note.id != *id);
+        let (before, after) = (before.filter(|_| !is_before_private), after.filter(|_| private_worker.is_none()));
+        self.seal_and_end(id, outcome, before.as_ref().filter(|_| private_worker != Some(turn.peer)), after.as_ref())?;
         if let Err(err) = self.tidy() {
             tracing::warn!("could not tidy the snapshot cache: {err}");
         }
@@ -86,13 +103,13 @@ impl Desk<'_> {
             self.keep_outlook(state);
             Ok(())
         })?;
-        // This only feeds a warning, so a failure to work it out is no failure of the turn.
-        Ok(unexplained.unwrap_or_default())
+        Ok(unexplained)
     }
 
     fn unexplained(&self, id: &TurnId, snapshots: Option<(&Snapshot, &Snapshot)>) -> Result<Vec<Change>> {
         let Some((before, after)) = snapshots else { return Ok(Vec::new()) };
-        let mut changes = self.tree.changes(before, after)?;
+        let (mut changes, privacy) = (self.tree.changes(before, after)?, self.tree.privacy()?);
+        changes.retain(|change| !privacy.hides(change.path.as_str()));
         let brought: HashSet<_> =
             self.tree.head_moves(before, after, &changes)?.into_iter().map(|it| it.path).collect();
         self.hub.read(|state| {
@@ -114,11 +131,16 @@ impl Desk<'_> {
         before: Option<&Snapshot>,
         after: Option<&Snapshot>,
     ) -> Result<()> {
-        let touches: Vec<_> = self.hub.read(|state| Ok(state.touches(id).into_iter().map(|it| it.touch).collect()))?;
+        let (touches, is_private): (Vec<_>, _) = self.hub.read(|state| {
+            let touches = state.touches(id).into_iter().map(|it| it.touch).collect();
+            Ok((touches, state.works_in_private(&state.known_turn(id)?.peer)))
+        })?;
         let is_unchanged =
             || before.zip(after).is_none_or(|(a, b)| self.tree.changes(a, b).is_ok_and(|it| it.is_empty()));
         let snapshot = if !self.is_enabled() {
             SnapshotState::Disabled
+        } else if touches.is_empty() && is_private {
+            SnapshotState::Private
         } else if touches.is_empty() && is_unchanged() {
             SnapshotState::Empty
         } else {

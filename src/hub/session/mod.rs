@@ -16,6 +16,7 @@ use crate::model::id::PeerId;
 use crate::model::mail::Topic;
 use crate::model::mail::{DeliveryState, Moment, Parcel, Step, mentions_delivery};
 use crate::model::peer::{OpenTurn, Peer, Presence, Sighting};
+use crate::model::team::Usage;
 use crate::model::text::inert;
 use crate::model::tool::edit::FileEdit;
 use crate::model::turns::TurnState;
@@ -34,6 +35,7 @@ pub struct HookEvent {
     pub lane: Option<String>,
     /// Where the session can be found. Not every event says.
     pub address: Option<Address>,
+    pub usage: Usage,
     pub activity: Activity,
 }
 
@@ -154,6 +156,7 @@ impl Hub {
         if let Some(address) = &event.address {
             doorstep.set_address(address)?;
         }
+        self.note_usage(&peer.id, &event.usage)?;
         self.respond(&peer, event, advice)
     }
 

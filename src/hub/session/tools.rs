@@ -166,6 +166,7 @@ impl Desk<'_> {
 
     /// The peer's turn in this work tree, which is started if no prompt hook has done so.
     pub(super) fn current_turn(&mut self, peer: &PeerId, event: &HookEvent) -> Result<TurnId> {
+        self.catch_up_with_private_work()?;
         let here = self.tree.project().worktree_name();
         let open = self.hub.read(|state| {
             Ok(state.peer(peer).and_then(|it| it.client_turns().find(|it| it.worktree == here).cloned()))

@@ -61,6 +61,9 @@ pub(super) fn load(project: &Project) -> (Settings, Vec<Problem>) {
             Err(err) => problems.push(Problem { file, line: 1, message: format!("it cannot be read: {err}") }),
         }
     }
+    if !problems.is_empty() {
+        super::private::recall_signals(project, &mut settings.team.pii);
+    }
     (settings, problems)
 }
 

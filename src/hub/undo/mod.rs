@@ -21,7 +21,7 @@ use crate::model::mail::Topic;
 use crate::model::peer::Session;
 use crate::model::state::State;
 use crate::model::text::{inert, list, some_of, words};
-use crate::model::turns::{NewTurn, SnapshotState, Turn, TurnState};
+use crate::model::turns::{NewTurn, Turn, TurnState};
 use crate::sys::process;
 use crate::worktree::Applied;
 
@@ -127,9 +127,7 @@ impl Hub {
             let refusal = match turn.snapshot {
                 _ if !is_mine && self.caller != Caller::Person => UndoError::NotYours { turn: id, peer },
                 _ if !state.is_own(&turn.id) => UndoError::Elsewhere(id),
-                SnapshotState::Disabled | SnapshotState::Expired | SnapshotState::Lost => {
-                    UndoError::NotStored { turn: id, snapshot: turn.snapshot }
-                }
+                snapshot if snapshot.is_missing() => UndoError::NotStored { turn: id, snapshot },
                 _ if turn.worktree != turns[0].worktree => UndoError::SeveralWorktrees,
                 _ => match turn.snapshot_error.clone().filter(|_| request.paths.is_empty()) {
                     Some(reason) => UndoError::Incomplete { turn: id, reason },

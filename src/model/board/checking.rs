@@ -93,7 +93,8 @@ impl State {
 
 impl Decision<'_> {
     /// `files` are those that were checked.
-    pub fn conclude_check(&mut self, id: &TaskId, check: Check, files: Files) -> Result<(), Refusal> {
+    pub fn conclude_check(&mut self, id: &TaskId, check: &Check, files: Files) -> Result<(), Refusal> {
+        let check = self.confide_check(id, check);
         let news = format!(
             "The check of {} {}.{} `ahub task show {}` has the rest. Put it right, and finish the task again.",
             self.describe_task(id),

@@ -54,7 +54,7 @@ impl State {
 impl Decision<'_> {
     /// Reopens an approved task that could not be landed. `reason` is a clause, as in "it conflicts with main".
     pub fn send_back(&mut self, id: &TaskId, reason: &str, check: Option<Check>) -> Result<(), Refusal> {
-        let reason = mask(reason);
+        let (reason, check) = (self.team.pii.mask(&mask(reason)), check.map(|check| self.confide_check(id, &check)));
         let news = format!(
             "{} could not be landed: {}.{} Merge the base branch into yours, put it right, and finish the task again.",
             self.describe_task(id),

@@ -4,19 +4,18 @@ use super::{Checkpoint, Handover, Task, TaskFact};
 use crate::model::decision::Decision;
 use crate::model::id::{PeerId, TaskId, TaskRef};
 use crate::model::mail::Topic;
+use crate::model::private::Field;
 use crate::model::refusal::Refusal;
 use crate::model::text::{self, MAX_TEXT_BYTES, inert, quoted, some_of};
 
 impl Decision<'_> {
     /// Records where the owner's work stands.
     pub fn checkpoint(&mut self, name: &TaskRef, text: &str, next: &str) -> Result<TaskId, Refusal> {
-        let task = self.find_task(name)?.id;
-        let (text, next) = (
-            text::require("the checkpoint", text, MAX_TEXT_BYTES)?,
-            text::admit("the next action", next, MAX_TEXT_BYTES)?,
-        );
+        let task = self.find_task(name)?;
+        let text = self.confide(&task, Field::Checkpoint, text::require("the checkpoint", text, MAX_TEXT_BYTES)?);
+        let next = self.confide(&task, Field::Next, text::admit("the next action", next, MAX_TEXT_BYTES)?);
         let checkpoint = Checkpoint { by: self.actor.clone(), at: self.now, text, next };
-        self.emit(TaskFact::Checkpointed { task: task.clone(), checkpoint }).map(|()| task)
+        self.emit(TaskFact::Checkpointed { task: task.id.clone(), checkpoint }).map(|()| task.id)
     }
 
     pub(in crate::model) fn offer_by_routing(&mut self, task: &Task, taker: &PeerId) -> Result<(), Refusal> {

@@ -28,6 +28,8 @@ pub struct Claim {
     /// While it is in review.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reviewer: Option<PeerId>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub private: bool,
 }
 
 impl Claim {
@@ -43,6 +45,7 @@ impl Claim {
             symbols,
             place: task.place.clone(),
             reviewer,
+            private: task.draft.private,
         })
     }
 
@@ -67,7 +70,8 @@ fn open_slot(id: &TaskId) -> Slot<TaskId> {
 #[derive(PartialEq, Serialize, Deserialize)]
 struct Ready {
     task: TaskId,
-    class: Class,
+    /// `None` for a private task, whose class makes no difference.
+    class: Option<Class>,
     owned: bool,
 }
 
@@ -75,8 +79,8 @@ impl Ready {
     /// With the directory that sorts it among the others.
     fn of(task: &Task) -> Option<(String, Self)> {
         let dir = format!("ready/{}-{}", if task.draft.urgent { "first" } else { "then" }, task.draft.priority);
-        task.is_ready()
-            .then(|| (dir, Self { task: task.id.clone(), class: task.draft.class, owned: task.owner.is_some() }))
+        let class = (!task.draft.private).then_some(task.draft.class);
+        task.is_ready().then(|| (dir, Self { task: task.id.clone(), class, owned: task.owner.is_some() }))
     }
 }
 
@@ -124,8 +128,11 @@ impl State {
         self.rows.scan_all(&Slot::<Ready>::new("ready", "")).filter_map(|ready| self.task(&ready.task))
     }
 
-    /// In the same order.
-    pub(in crate::model) fn unowned_ready_tasks(&self, classes: &BTreeSet<Class>) -> impl Iterator<Item = Task> {
+    /// In the same order. `None` among the classes stands for private tasks.
+    pub(in crate::model) fn unowned_ready_tasks(
+        &self,
+        classes: &BTreeSet<Option<Class>>,
+    ) -> impl Iterator<Item = Task> {
         let ready = self.rows.scan_all(&Slot::<Ready>::new("ready", ""));
         ready.filter(|it| !it.owned && classes.contains(&it.class)).filter_map(|it| self.task(&it.task))
     }

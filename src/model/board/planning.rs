@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::{Draft, Priority, Task, TaskFact, TaskState};
+use super::{Draft, Plan, Priority, Task, TaskFact, TaskState};
 use crate::model::decision::Decision;
-use crate::model::id::{TaskId, TaskNumber, TaskRef};
+use crate::model::id::{TaskId, TaskRef};
 use crate::model::refusal::Refusal;
 use crate::model::state::State;
 use crate::model::text::{self, MAX_TITLE_BYTES};
@@ -74,14 +74,7 @@ impl Decision<'_> {
             let Draft { class, priority, urgent, .. } = parent.draft;
             let (after, parent_id) = (parent.waiting_for.clone(), Some(parent.id.clone()));
             let draft = Draft { title, class, priority, urgent, after, parent: parent_id, ..Draft::default() };
-            let task = self.own(TaskNumber(self.counters().tasks + 1));
-            self.emit(TaskFact::Proposed {
-                task: task.clone(),
-                draft,
-                key: None,
-                backlog: parent.state == TaskState::Backlog,
-            })?;
-            parts.push(task);
+            parts.push(self.add_task(draft, &Plan::default(), None, parent.state == TaskState::Backlog)?);
         }
         // A frozen release takes no new tasks, and still waits for the parts through their parent.
         if let Some(release) = parent

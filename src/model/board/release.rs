@@ -158,6 +158,7 @@ impl Decision<'_> {
     pub fn open_release(&mut self, name: &str, goal: &str) -> Result<String, Refusal> {
         let (name, goal) =
             (text::require("the name", name.trim(), MAX_NAME_BYTES)?, text::admit("the goal", goal, MAX_TEXT_BYTES)?);
+        self.require_public("the release", &format!("{name}\n{goal}"))?;
         self.emit(ReleaseFact::Created { name: name.clone(), goal }).map(|()| name)
     }
 

@@ -8,6 +8,7 @@ use crate::model::id::{PeerId, PeerRef, TaskId, TaskRef};
 use crate::model::mail::Topic;
 use crate::model::path::RepoPath;
 use crate::model::pattern::Pattern;
+use crate::model::private::Field;
 use crate::model::refusal::Refusal;
 use crate::model::state::State;
 use crate::model::team::SameFamily;
@@ -41,8 +42,9 @@ impl Decision<'_> {
     pub fn finish(&mut self, name: &TaskRef, submission: Submission) -> Result<TaskId, Refusal> {
         let Submission { summary, paths, check, files } = submission;
         let task = self.find_task(name)?;
-        let summary = text::require("the summary", &summary, MAX_TEXT_BYTES)?;
+        let summary = self.confide(&task, Field::Summary, text::require("the summary", &summary, MAX_TEXT_BYTES)?);
         text::admit_count("the list of paths", paths.len())?;
+        let paths = self.confide_each(&task, Field::Paths, paths);
         // Agents retry after a time-out, so saying it twice has to succeed.
         let is_handed_in = task.state == TaskState::InReview || task.awaits_check();
         if is_handed_in && task.is_owned_by(&self.actor) && task.summary.as_ref() == Some(&summary) {
@@ -122,8 +124,9 @@ impl Decision<'_> {
     /// Returns the task, and those that its approval released.
     pub fn review(&mut self, name: &TaskRef, review: &Review) -> Result<(TaskId, Vec<TaskId>), Refusal> {
         let task = self.find_task(name)?;
-        let note = text::admit("the note", &review.note, MAX_TEXT_BYTES)?;
-        let review = Review { verdict: review.verdict, note, unmet: text::admit_each("an unmet item", &review.unmet)? };
+        let note = self.confide(&task, Field::Review, text::admit("the note", &review.note, MAX_TEXT_BYTES)?);
+        let unmet = self.confide_each(&task, Field::Review, text::admit_each("an unmet item", &review.unmet)?);
+        let review = Review { verdict: review.verdict, note, unmet };
         let is_kin = !task.authors.contains(&self.actor)
             && self.shares_a_family_with_authors(&task, &self.known_peer(&self.actor)?);
         if self.team.same_family == SameFamily::Never && is_kin && task.reviewer.as_ref() != Some(&self.actor) {
@@ -171,7 +174,7 @@ impl Decision<'_> {
 
     pub fn escalate(&mut self, name: &TaskRef, reason: &str) -> Result<TaskId, Refusal> {
         let task = self.find_task(name)?;
-        let reason = text::admit("the reason", reason, MAX_TEXT_BYTES)?;
+        let reason = self.confide(&task, Field::Reason, text::admit("the reason", reason, MAX_TEXT_BYTES)?);
         let holder = task.owner.as_ref().ok_or_else(|| Refusal::Unclaimed(self.short(&task.id)))?;
         if *holder != self.actor && task.reviewer.as_ref() != Some(&self.actor) && !self.is_in_charge() {
             return Err(Refusal::Held { task: self.short(&task.id), holder: self.short(holder), started: true });

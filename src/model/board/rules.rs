@@ -5,6 +5,7 @@ use crate::model::decision::Decision;
 use crate::model::id::{PeerId, PeerRef, TaskId, TaskNumber, TaskRef};
 use crate::model::mail::Topic;
 use crate::model::pattern::Pattern;
+use crate::model::private::{Field, Subject};
 use crate::model::refusal::Refusal;
 use crate::model::state::State;
 use crate::model::text::{self, MAX_TEXT_BYTES, MAX_TITLE_BYTES, inert, quoted, some_of};
@@ -73,8 +74,7 @@ impl Decision<'_> {
             plan.paths.iter().for_each(|path| super::add_once(&mut draft.paths, path));
         }
 
-        let id = self.own(TaskNumber(self.counters().tasks + 1));
-        self.emit(TaskFact::Proposed { task: id.clone(), draft, key, backlog })?;
+        let id = self.add_task(draft, &plan, key, backlog)?;
         let Some(owner) = owner else { return Ok(id) };
         let task = self.known_task(&id)?;
         if !task.waiting_for.is_empty() {
@@ -88,6 +88,29 @@ impl Decision<'_> {
         Ok(id)
     }
 
+    /// A task is private if anything said of it is, if it is a part of one that is, or if private work gave rise to it.
+    pub(super) fn add_task(
+        &mut self,
+        mut draft: Draft,
+        plan: &Plan,
+        key: Option<String>,
+        backlog: bool,
+    ) -> Result<TaskId, Refusal> {
+        let (id, signals) = (self.own(TaskNumber(self.counters().tasks + 1)), &self.team.pii);
+        draft.private = [&draft.title, &draft.detail].iter().any(|text| signals.found_in(text))
+            || plan.symbols.iter().chain(&plan.signatures).any(|text| signals.found_in(text))
+            || draft.paths.iter().chain(&plan.paths).any(|path| signals.found_in_path(&path.to_string()))
+            || draft.parent.as_ref().and_then(|id| self.task(id)).is_some_and(|parent| parent.draft.private)
+            || self.works_in_private(&self.actor);
+        if draft.private {
+            let task = Subject { id: &id, is_private: true };
+            draft.title = self.confide(task, Field::Title, draft.title);
+            draft.detail = self.confide(task, Field::Detail, draft.detail);
+            draft.paths = self.confide_each(task, Field::Paths, draft.paths);
+        }
+        self.emit(TaskFact::Proposed { task: id.clone(), draft, key, backlog }).map(|()| id)
+    }
+
     pub fn accept(&mut self, name: &TaskRef, plan: Plan, place: &Place) -> Result<TaskId, Refusal> {
         let task = self.find_task(name)?;
         self.claim(&task, admit_plan(plan)?, place)?;
@@ -98,9 +121,11 @@ impl Decision<'_> {
     pub fn claim_next(&mut self, place: &Place) -> Result<TaskId, Refusal> {
         let mine = self.claims_of(&self.actor);
         let in_state = |state| mine.iter().filter(move |it| it.state == state).filter_map(|it| self.task(&it.task));
+        let is_free =
+            |it: &Task| it.owner.is_none() && it.may_go_to(&self.actor) && !it.declined_by.contains(&self.actor);
         let task = (in_state(TaskState::ChangesRequested).next())
             .or_else(|| in_state(TaskState::Proposed).min_by_key(Task::precedence))
-            .or_else(|| self.ready_tasks().find(|it| it.owner.is_none() && !it.declined_by.contains(&self.actor)))
+            .or_else(|| self.ready_tasks().find(is_free))
             .ok_or(Refusal::NothingReady)?;
         self.claim(&task, Plan::default(), place)?;
         Ok(task.id)
@@ -124,7 +149,7 @@ impl Decision<'_> {
 
     pub fn decline(&mut self, name: &TaskRef, reason: &str) -> Result<TaskId, Refusal> {
         let task = self.find_task(name)?;
-        let reason = text::admit("the reason", reason, MAX_TEXT_BYTES)?;
+        let reason = self.confide(&task, Field::Reason, text::admit("the reason", reason, MAX_TEXT_BYTES)?);
         let news = self.news("declined", &task.id, &reason);
         self.emit(TaskFact::Declined { task: task.id.clone(), reason })?;
         if task.owner.is_some() {
@@ -150,6 +175,7 @@ impl Decision<'_> {
             .filter(|_| reason.is_empty())
             .map(|id| format!("superseded by task {}", self.short(id)));
         let reason = text::require("the reason", stand_in.as_deref().unwrap_or(reason), MAX_TEXT_BYTES)?;
+        let reason = self.confide(&task, Field::Reason, reason);
         let news = self.news("cancelled", &task.id, &reason);
         self.emit(TaskFact::Cancelled { task: task.id.clone(), reason, superseded_by })?;
         if let Some(owner) = &task.owner {
@@ -181,6 +207,7 @@ impl Decision<'_> {
     }
 
     fn claim(&mut self, task: &Task, plan: Plan, place: &Place) -> Result<(), Refusal> {
+        let plan = self.confide_plan(task, plan);
         let is_repeat = task.state == TaskState::InProgress
             && task.is_owned_by(&self.actor)
             && task.place.as_ref().is_some_and(|it| (&it.worktree, &it.branch) == (&place.worktree, &place.branch))

@@ -144,6 +144,9 @@ pub struct Draft {
     pub priority: Priority,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parent: Option<TaskId>,
+    /// Its words are stubs.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub private: bool,
 }
 
 /// What the owner means to change.
@@ -270,6 +273,10 @@ impl Task {
     /// Sorts the most pressing first.
     pub fn precedence(&self) -> (bool, Priority) {
         (!self.draft.urgent, self.draft.priority)
+    }
+
+    pub fn may_go_to(&self, peer: &PeerId) -> bool {
+        !self.draft.private || (peer.local.is_local() && peer.clone == self.id.clone)
     }
 
     pub fn is_owned_by(&self, peer: &PeerId) -> bool {

@@ -117,13 +117,13 @@ fn changed(check: &Checks<'_>, actor: &PeerId, fact: &TaskFact) -> Result<Task, 
     match fact {
         TaskFact::Proposed { .. } => {}
         TaskFact::Assigned { owner, routed, .. } => {
-            check.workable("assigned")?.unblocked()?;
+            check.workable("assigned")?.unblocked()?.fit_for(owner)?;
             check.state.known_peer(owner)?;
             hand_to(&mut task, Some(owner));
             task.routed = *routed;
         }
         TaskFact::HandedOver { owner, cause, .. } => {
-            check.workable("handed over")?;
+            check.workable("handed over")?.fit_for(owner)?;
             check.state.known_peer(owner)?;
             if let Some(former) = task.owner.clone().filter(|_| *cause != Handover::Unavailable) {
                 add_once(&mut task.declined_by, &former);
@@ -135,7 +135,7 @@ fn changed(check: &Checks<'_>, actor: &PeerId, fact: &TaskFact) -> Result<Task, 
             check.in_state(task.state.is_open(), "given a reviewer")?;
             if let Some(reviewer) = reviewer {
                 check.state.known_peer(reviewer)?;
-                check.not_by(reviewer)?;
+                check.reviewable_by(reviewer)?;
             }
             (task.reviewer, task.reviewer_bound) = (reviewer.clone(), *bound);
         }
@@ -161,7 +161,7 @@ fn changed(check: &Checks<'_>, actor: &PeerId, fact: &TaskFact) -> Result<Task, 
             hand_to(&mut task, None);
         }
         TaskFact::Claimed { place, plan, .. } => {
-            check.workable("claimed")?.unblocked()?.not_anothers(actor)?;
+            check.workable("claimed")?.unblocked()?.fit_for(actor)?.not_anothers(actor)?;
             hand_to(&mut task, Some(actor));
             task.state = TaskState::InProgress;
             task.base = if task.was_started { task.base } else { place.commit };
@@ -208,7 +208,10 @@ fn judge(check: &Checks<'_>, actor: &PeerId, fact: &TaskFact, task: &mut Task) -
             add_once(&mut task.authors, actor);
         }
         TaskFact::Reviewed { review, .. } => {
-            check.in_state(task.state == TaskState::InReview, "reviewed")?.not_by(actor)?.open_to_review_by(actor)?;
+            check
+                .in_state(task.state == TaskState::InReview, "reviewed")?
+                .reviewable_by(actor)?
+                .open_to_review_by(actor)?;
             (task.state, task.rejections) = match review.verdict {
                 Verdict::Approved => (TaskState::Approved, 0),
                 Verdict::ChangesRequested => (TaskState::ChangesRequested, task.rejections + 1),
@@ -297,7 +300,14 @@ impl Checks<'_> {
         })
     }
 
-    fn not_by(&self, reviewer: &PeerId) -> Result<&Self, Refusal> {
+    fn fit_for(&self, owner: &PeerId) -> Result<&Self, Refusal> {
+        if self.task.may_go_to(owner) { Ok(self) } else { Err(Refusal::PrivateTask(self.state.short(&self.task.id))) }
+    }
+
+    fn reviewable_by(&self, reviewer: &PeerId) -> Result<&Self, Refusal> {
+        if self.task.draft.private && !reviewer.local.is_user() {
+            return Err(Refusal::PrivateTask(self.state.short(&self.task.id)));
+        }
         let is_theirs = self.task.authors.contains(reviewer) || self.task.is_owned_by(reviewer);
         if is_theirs { Err(Refusal::OwnWork(self.state.short(&self.task.id))) } else { Ok(self) }
     }

@@ -184,6 +184,7 @@ impl Decision<'_> {
     ) -> Result<DeliveryId, Refusal> {
         let delivery = self.find_delivery(name)?;
         let reason = text::require("the reason", reason, MAX_TEXT_BYTES)?;
+        self.require_public("the reason", &reason)?;
         let (state, action) = match resolution {
             Resolution::Completed => (DeliveryState::Completed, "marked completed"),
             Resolution::Retry => (DeliveryState::Discarded, "retried"),

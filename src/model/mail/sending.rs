@@ -19,6 +19,7 @@ pub struct Outgoing {
 impl Decision<'_> {
     pub fn send(&mut self, outgoing: &Outgoing, limits: Limits) -> Result<MessageId, Refusal> {
         let text = text::require("the message", &outgoing.text, MAX_TEXT_BYTES)?;
+        self.require_public("the message", &text)?;
         let priority = Priority::marked_in(&text);
         let original = outgoing.reply_to.as_ref().map(|name| self.find_message(name)).transpose()?;
         let (to, to_everyone) = self.recipients(outgoing, original.as_ref())?;

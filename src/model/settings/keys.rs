@@ -47,6 +47,7 @@ pub const KEYS: &[Key] = &[
     key("review.same_family", r#""fallback""#, |it, _, value| word(value).map(|value| it.team.same_family = value)),
     key("budget.gate", "0.9", |it, _, value| share(value).map(|value| it.team.budget_gate = value)),
     key("budget.wait_max_min", "30", |it, _, value| whole(value).map(|value| it.team.wait_max_min = value)),
+    key("signals.pii_patterns", "[]", add_pii_patterns),
     key("checks.timeout_s", "600", set_check_timeout),
     guarded("checks.*", "null", set_check),
     guarded("commit.via_tool", "false", |it, _, value| boolean(value).map(|value| it.guarded.commit_via_tool = value)),
@@ -100,6 +101,16 @@ fn set_wip_limit(settings: &mut Settings, peer: &str, value: &Value) -> Result<(
     let limit = whole(value).ok().filter(|&limit| limit <= 32).ok_or("a whole number from 0 to 32")?;
     settings.team.wip_limits.insert(peer_key(peer)?, limit);
     Ok(())
+}
+
+/// The files' patterns add up, and a broken one leaves the others in force.
+fn add_pii_patterns(settings: &mut Settings, _: &str, value: &Value) -> Result<(), String> {
+    let add = |(pattern, number): (&Value, u32)| {
+        let outcome = pattern.as_str().map_or(Err("it is not a string".into()), |it| settings.team.pii.add(it));
+        outcome.err().map(|fault| format!("a list of regular expressions, and number {number} will not do: {fault}"))
+    };
+    let faults: Vec<_> = items(value).iter().zip(1..).filter_map(add).collect();
+    faults.into_iter().next().map_or(Ok(()), Err)
 }
 
 fn set_check(settings: &mut Settings, class: &str, value: &Value) -> Result<(), String> {

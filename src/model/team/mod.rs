@@ -8,15 +8,18 @@ mod routing;
 mod settle;
 #[cfg(test)]
 mod simulation;
+mod usage;
 
 use std::collections::BTreeMap;
 
 pub use quota::{Hold, Quota, QuotaFact, Reading, Window};
 pub use record::{Outcome, Record};
 pub use routing::{Candidate, Routing};
+pub use usage::{LimitError, Usage};
 
 use super::board::Class;
 use super::id::PeerName;
+use super::private::Signals;
 use super::text::words;
 
 pub(super) use quota::apply;
@@ -91,6 +94,7 @@ pub struct Team {
     pub same_family: SameFamily,
     pub budget_gate: f64,
     pub wait_max_min: u32,
+    pub pii: Signals,
 }
 
 impl Team {
@@ -104,6 +108,7 @@ impl Team {
         same_family: SameFamily::Fallback,
         budget_gate: 0.9,
         wait_max_min: 30,
+        pii: Signals::NONE,
     };
 
     pub fn roles_of(&self, peer: &PeerName) -> &[Role] {

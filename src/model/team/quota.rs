@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use super::usage::NOTABLE_SHIFT;
 use crate::model::decision::Decision;
 use crate::model::id::PeerId;
 use crate::model::mail::Topic;
@@ -15,9 +16,6 @@ use crate::model::text::{list, span, words};
 
 /// How long a peer has to record a checkpoint before it is paused all the same.
 const CHECKPOINT_GRACE: SignedDuration = SignedDuration::from_mins(2);
-/// Readings and reset times wobble, and each one that is stored is a commit.
-const NOTABLE_USE: f64 = 0.01;
-const NOTABLE_SHIFT: SignedDuration = SignedDuration::from_mins(1);
 
 words! {
     Window {
@@ -37,6 +35,12 @@ pub struct Reading {
     /// From 0 to 1.
     pub used: f64,
     pub resets: Timestamp,
+}
+
+impl Reading {
+    pub fn of_percent(used: f64, resets: Timestamp) -> Self {
+        Self { used: (used / 100.0).clamp(0.0, 1.0), resets }
+    }
 }
 
 /// A peer being kept from more work until its quota resets.
@@ -73,9 +77,13 @@ impl Quota {
             .filter(move |(_, reading)| reading.resets > now)
     }
 
+    pub fn fullest(&self, now: Timestamp) -> Option<(Window, Reading)> {
+        self.current(now).max_by(|a, b| a.1.used.total_cmp(&b.1.used))
+    }
+
     /// The fullest window's remaining share for each hour until it resets. The higher, the more would go to waste.
     pub fn score(&self, now: Timestamp) -> Option<f64> {
-        let (_, fullest) = self.current(now).max_by(|a, b| a.1.used.total_cmp(&b.1.used))?;
+        let (_, fullest) = self.fullest(now)?;
         Some((1.0 - fullest.used) / (fullest.resets.duration_since(now).as_secs_f64() / 3600.0).max(0.25))
     }
 
@@ -124,19 +132,6 @@ pub(in crate::model) fn apply(state: &mut State, fact: &QuotaFact) -> Result<(),
         QuotaFact::Lifted { waived_until, .. } => (quota.hold, quota.waived_until) = (None, *waived_until),
     });
     Ok(())
-}
-
-impl State {
-    /// Whether a reading differs enough from the last to be worth a write.
-    pub fn is_notable_reading(&self, peer: &PeerId, window: Window, reading: Reading, gate: f64) -> bool {
-        self.peer(peer).and_then(|peer| peer.quota.readings.get(&window).copied()).is_none_or(|last| {
-            let crosses = |mark: f64| (last.used >= mark) != (reading.used >= mark);
-            (reading.used - last.used).abs() >= NOTABLE_USE
-                || reading.resets.duration_since(last.resets).abs() >= NOTABLE_SHIFT
-                || crosses(gate)
-                || crosses(1.0)
-        })
-    }
 }
 
 impl Decision<'_> {

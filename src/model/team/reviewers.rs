@@ -31,6 +31,9 @@ impl State {
 
     /// From another vendor where possible, and then whoever has gone longest without a review.
     pub(in crate::model) fn pick_reviewer(&self, team: &Team, task: &Task) -> Option<PeerId> {
+        if task.draft.private {
+            return Some(self.user());
+        }
         let with_role =
             team.roles.iter().filter(|(_, roles)| roles.contains(&Role::Reviewer)).map(|(name, _)| name.clone());
         let pools = [team.route(task.draft.class).reviewers.clone(), team.review_pool.clone(), with_role.collect()];
@@ -50,6 +53,9 @@ impl State {
         let may_take = |peer: &Peer| {
             peer.id.local.is_user() || (self.unavailability(peer).is_none() && team.wip_limit(&peer.id.local) > 0)
         };
-        later.filter(|peer| !task.declined_by.contains(&peer.id)).find(may_take).map(|peer| peer.id)
+        later
+            .filter(|peer| task.may_go_to(&peer.id) && !task.declined_by.contains(&peer.id))
+            .find(may_take)
+            .map(|peer| peer.id)
     }
 }

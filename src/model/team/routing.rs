@@ -7,7 +7,7 @@ use crate::model::board::{Class, Task, TaskState};
 use crate::model::id::PeerId;
 use crate::model::peer::Peer;
 use crate::model::state::State;
-use crate::model::text::list;
+use crate::model::text::{Words, list};
 
 /// Those who could take a task, best first, and then those who could not.
 #[derive(Clone, Debug)]
@@ -58,9 +58,11 @@ impl Team {
         }
     }
 
-    /// The classes that a peer would be offered if it had room.
-    pub(super) fn classes_for(&self, peer: &Peer) -> impl Iterator<Item = Class> {
-        <Class as crate::model::text::Words>::ALL.iter().copied().filter(|&class| self.preference(peer, class).is_ok())
+    /// The classes that a peer would be offered if it had room. `None` stands for private tasks.
+    pub(super) fn classes_for(&self, peer: &Peer) -> impl Iterator<Item = Option<Class>> {
+        let all = if self.employs(&peer.id.local) { Class::ALL } else { &[] };
+        let public = all.iter().copied().filter(|&class| self.preference(peer, class).is_ok());
+        public.map(Some).chain(peer.id.local.is_local().then_some(None))
     }
 }
 
@@ -99,7 +101,11 @@ impl State {
     }
 
     fn rank(&self, team: &Team, task: &Task, peer: &Peer, now: Timestamp) -> Result<Ranked, String> {
-        let (preference, why) = team.preference(peer, task.draft.class)?;
+        let (preference, why) = match task.draft.private {
+            true if task.may_go_to(&peer.id) => (0, "the one peer for private work".into()),
+            true => return Err("the task is private".into()),
+            false => team.preference(peer, task.draft.class)?,
+        };
         let obstacle = self.unavailability(peer).map(String::from);
         let obstacle =
             obstacle.or_else(|| task.declined_by.contains(&peer.id).then(|| "it has passed on this task".into()));

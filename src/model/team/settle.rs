@@ -40,7 +40,7 @@ impl Decision<'_> {
         if !absent.is_empty() {
             self.reassign_reviews(&absent)?;
         }
-        if !peers.iter().any(|peer| team.employs(&peer.id.local)) {
+        if peers.iter().all(|peer| team.classes_for(peer).next().is_none()) {
             return Ok(());
         }
         for peer in absent {
@@ -94,8 +94,7 @@ impl Decision<'_> {
         loop {
             let has_room =
                 |peer: &Peer| self.unavailability(peer).is_none() && self.fullness(self.team, peer).is_none();
-            let takers: Vec<_> =
-                self.own_agents().into_iter().filter(|it| self.team.employs(&it.id.local) && has_room(it)).collect();
+            let takers: Vec<_> = self.own_agents().into_iter().filter(has_room).collect();
             let classes: BTreeSet<_> = takers.iter().flat_map(|peer| self.team.classes_for(peer)).collect();
             let mut free = self.unowned_ready_tasks(&classes);
             let offer = (!classes.is_empty())

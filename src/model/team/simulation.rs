@@ -136,7 +136,7 @@ impl World {
     fn run_checks(&mut self) {
         while let Some(task) = self.state.next_to_check().filter(|_| self.chance(85)) {
             let check = Check::bare(if self.chance(15) { CheckState::Failed } else { CheckState::Passed });
-            self.act(&task.owner.unwrap(), |it| it.conclude_check(&task.id, check, Files::new()));
+            self.act(&task.owner.unwrap(), |it| it.conclude_check(&task.id, &check, Files::new()));
         }
     }
 

@@ -32,8 +32,17 @@ words! {
         Empty = "empty",
         Failed = "failed",
         Disabled = "disabled",
+        /// Its peer held a private task, so nothing was stored.
+        Private = "private",
         Expired = "expired",
         Lost = "lost",
+    }
+}
+
+impl SnapshotState {
+    /// Whether the turn may have changed files whose contents cannot be had.
+    pub fn is_missing(self) -> bool {
+        matches!(self, Self::Disabled | Self::Private | Self::Expired | Self::Lost)
     }
 }
 
@@ -75,6 +84,9 @@ pub struct Turn {
     /// How many touches it has been given.
     #[serde(default)]
     pub touches: u32,
+    /// How many files it changed that may not be named.
+    #[serde(default)]
+    pub private_files: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

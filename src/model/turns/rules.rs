@@ -71,8 +71,9 @@ impl Decision<'_> {
     pub fn start_turn(&mut self, new: NewTurn) -> Result<TurnId, Refusal> {
         let id = self.own(TurnNumber(self.counters().turns + 1));
         let session = self.known_peer(&self.actor)?.attached_session().map(Session::key);
-        let turn = OpenTurn { id: id.clone(), worktree: new.worktree, prompt: new.prompt, process: new.process };
-        self.emit(TurnFact::Started { turn, session, undoes: new.undoes })?;
+        let (NewTurn { worktree, prompt, process, undoes }, private) = (new, self.works_in_private(&self.actor));
+        let turn = OpenTurn { id: id.clone(), worktree, prompt, process, private };
+        self.emit(TurnFact::Started { turn, session, undoes })?;
         Ok(id)
     }
 

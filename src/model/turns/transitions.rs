@@ -27,6 +27,11 @@ pub enum TurnFact {
         turn: TurnId,
         touches: Vec<Touch>,
     },
+    /// It changed this many more files, which are private.
+    Withheld {
+        turn: TurnId,
+        files: usize,
+    },
     /// A claim takes the turn's touches that have no task.
     Adopted {
         turn: TurnId,
@@ -82,6 +87,7 @@ impl TurnFact {
                 paths.dedup();
                 format!("{} changed {}", named(turn), some_of(&paths))
             }
+            Self::Withheld { turn, files } => format!("{} changed {}", named(turn), count(*files, "private file")),
             Self::Adopted { turn, task } => format!("{} is for task {}", named(turn), state.short(task)),
             Self::Withdrawn { touches } => format!("{} withdrawn", count(touches.len(), "change")),
             Self::SnapshotFailed { turn, .. } => format!("a snapshot of {} failed", named(turn)),
@@ -126,16 +132,11 @@ pub(in crate::model) fn apply(state: &mut State, stamp: &Stamp, fact: &TurnFact)
             }
             state.put_turn(&turn);
         }
-        TurnFact::Adopted { turn, task } => {
-            let mut turn = running(state, turn)?;
-            for mut orphan in state.touches(&turn.id).into_iter().filter(|it| it.touch.task.is_none()) {
-                orphan.touch.task = Some(task.clone());
-                state.put_touch(&orphan);
-                link(state, &mut turn, task);
-            }
-            turn.task = Some(task.clone());
-            state.put_turn(&turn);
+        TurnFact::Withheld { turn, files } => {
+            let turn = running(state, turn)?;
+            state.put_turn(&Turn { private_files: turn.private_files.saturating_add(*files), ..turn });
         }
+        TurnFact::Adopted { turn, task } => adopt(state, running(state, turn)?, task),
         TurnFact::Withdrawn { touches } => {
             for touch in touches.iter().filter_map(|id| state.touch(id)).collect::<Vec<_>>() {
                 state.rows.remove(touch.path_slot());
@@ -213,6 +214,7 @@ fn start(
         touched_for: Vec::new(),
         undoes,
         touches: 0,
+        private_files: 0,
     });
     state.update_peer(&stamp.by, |peer| {
         peer.turns.push(open.clone());
@@ -220,6 +222,20 @@ fn start(
     });
     state.update_counters(|counters| counters.turns = counters.turns.max(number));
     Ok(())
+}
+
+fn adopt(state: &mut State, mut turn: Turn, task: &TaskId) {
+    if state.task(task).is_some_and(|task| task.draft.private) {
+        state.update_peer(&turn.peer, |peer| peer.turns.iter_mut().for_each(|open| open.private = true));
+    } else {
+        for mut orphan in state.touches(&turn.id).into_iter().filter(|it| it.touch.task.is_none()) {
+            orphan.touch.task = Some(task.clone());
+            state.put_touch(&orphan);
+            link(state, &mut turn, task);
+        }
+    }
+    turn.task = Some(task.clone());
+    state.put_turn(&turn);
 }
 
 fn sole_task(state: &State, peer: &PeerId) -> Option<TaskId> {

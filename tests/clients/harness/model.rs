@@ -12,7 +12,7 @@ use serde_json::Value;
 use tokio::sync::Notify;
 
 use super::eventually;
-use super::wire::Api;
+use super::wire::{self, Api};
 
 /// One reply of the model.
 #[derive(Clone, Debug)]
@@ -28,6 +28,12 @@ pub enum Step {
     Hold,
     /// An error that no client retries.
     Fail,
+    /// The error of an account that is out of quota until the year 2100.
+    Limit,
+    /// Ends the turn, with the headers in which Codex is told of its quota.
+    Report {
+        used_percent: u32,
+    },
 }
 
 impl Step {
@@ -119,10 +125,12 @@ impl Model {
         model
     }
 
-    pub fn script(&self, steps: impl IntoIterator<Item = Step>) -> Script {
+    /// It is played to whoever says `cue`, or else its own made-up prompt.
+    pub fn script(&self, cue: Option<&str>, steps: impl IntoIterator<Item = Step>) -> Script {
         let mut scripts = self.scripts.lock().unwrap();
         let number = scripts.len() + 1;
-        let (prompt, ending) = (format!("Follow script {number} now"), format!("Script {number} is finished"));
+        let (prompt, ending) =
+            (cue.map_or(format!("Follow script {number} now"), Into::into), format!("Script {number} is finished"));
         let steps = steps.into_iter().chain([Step::Say(ending.clone())]).collect();
         let progress = Arc::new(Mutex::new(Progress { steps, heard: Vec::new() }));
         let script = Script { prompt, ending, progress, gate: Arc::default() };
@@ -134,9 +142,14 @@ impl Model {
 async fn answer(api: Api, State(scripts): State<Scripts>, Json(request): Json<Value>) -> Response {
     let cued_by = |text: String| scripts.lock().unwrap().iter().find(|script| text.contains(&script.prompt)).cloned();
     let script = api.prompts(&request).rev().find_map(cued_by).filter(|script| !script.is_finished());
-    let step = match script {
-        Some(script) => script.reply(api.news(&request)).await,
-        None => Step::Say("Nothing to do.".into()),
-    };
-    if matches!(step, Step::Fail) { StatusCode::BAD_REQUEST.into_response() } else { api.stream(&request, &step) }
+    let Some(script) = script else { return api.stream(&request, &Step::Say("Nothing to do.".into())) };
+    match script.reply(api.news(&request)).await {
+        Step::Fail => StatusCode::BAD_REQUEST.into_response(),
+        Step::Limit => (StatusCode::TOO_MANY_REQUESTS, Json(api.limit_error())).into_response(),
+        Step::Report { used_percent } => {
+            (wire::quota_headers(used_percent), api.stream(&request, &script.reply(String::new()).await))
+                .into_response()
+        }
+        step => api.stream(&request, &step),
+    }
 }

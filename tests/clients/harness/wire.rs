@@ -8,6 +8,8 @@ use serde_json::{Value, json};
 
 use super::Step;
 
+const YEAR_2100: u64 = 4_102_444_800;
+
 #[derive(Clone, Copy)]
 pub enum Api {
     /// Anthropic's, for Claude Code.
@@ -44,6 +46,13 @@ impl Api {
         news.iter().flat_map(texts).collect::<Vec<_>>().join("\n")
     }
 
+    pub fn limit_error(self) -> Value {
+        match self {
+            Self::Messages => json!({"type": "error", "error": {"type": "rate_limit_error", "message": "limit"}}),
+            Self::Responses => json!({"error": {"type": "usage_limit_reached", "resets_at": YEAR_2100}}),
+        }
+    }
+
     pub fn stream(self, request: &Value, step: &Step) -> Response {
         static REPLIES: AtomicU32 = AtomicU32::new(0);
         let id = REPLIES.fetch_add(1, Ordering::Relaxed);
@@ -54,6 +63,14 @@ impl Api {
         let frame = |event: &Value| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap());
         ([(CONTENT_TYPE, "text/event-stream")], events.iter().map(frame).collect::<String>()).into_response()
     }
+}
+
+pub fn quota_headers(used_percent: u32) -> [(&'static str, String); 3] {
+    [
+        ("x-codex-primary-used-percent", used_percent.to_string()),
+        ("x-codex-primary-window-minutes", "300".into()),
+        ("x-codex-primary-reset-at", YEAR_2100.to_string()),
+    ]
 }
 
 fn is_call(kind: &str) -> bool {
@@ -79,7 +96,7 @@ fn message_events(id: u32, model: &Value, step: &Step) -> Vec<Value> {
             json!({"type": "input_json_delta", "partial_json": input.to_string()}),
             "tool_use",
         ),
-        Step::Hold | Step::Fail => unreachable!("these are no replies"),
+        Step::Hold | Step::Fail | Step::Limit | Step::Report { .. } => unreachable!("these are no replies"),
     };
     let usage = json!({"input_tokens": 1, "output_tokens": 1});
     let message = json!({
@@ -108,7 +125,7 @@ fn response_events(id: u32, step: &Step) -> Vec<Value> {
             "type": "function_call", "call_id": call_id, "namespace": namespace, "name": tool,
             "arguments": input.to_string(),
         }),
-        Step::Hold | Step::Fail => unreachable!("these are no replies"),
+        Step::Hold | Step::Fail | Step::Limit | Step::Report { .. } => unreachable!("these are no replies"),
     };
     let response = json!({"id": format!("resp_{id}")});
     vec![

@@ -73,7 +73,7 @@ impl World {
         command.current_dir(dir).stdin(Stdio::null()).env_clear();
         command.env("HOME", &self.home).env("TMPDIR", self.root.join("tmp"));
         command.env("PATH", format!("{}/bin:/usr/bin:/bin", self.root.display()));
-        command.envs([("LANG", "C.UTF-8"), ("TERM", "xterm-256color"), ("SHELL", "/bin/bash")]);
+        command.envs([("LANG", "C.UTF-8"), ("TZ", "UTC"), ("TERM", "xterm-256color"), ("SHELL", "/bin/bash")]);
         command.env("GIT_CONFIG_NOSYSTEM", "1").env("ANTHROPIC_BASE_URL", &self.model.url);
         command.envs(claude::VARIABLES).envs(codex::VARIABLES);
         command
@@ -128,7 +128,12 @@ impl World {
     }
 
     pub fn script(&self, steps: impl IntoIterator<Item = Step>) -> Script {
-        self.model.script(steps)
+        self.model.script(None, steps)
+    }
+
+    /// A script for whoever is woken by a notice that says `cue`.
+    pub fn script_on(&self, cue: &str, steps: impl IntoIterator<Item = Step>) -> Script {
+        self.model.script(Some(cue), steps)
     }
 
     pub fn read(&self, path: &str) -> String {
