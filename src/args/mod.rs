@@ -15,7 +15,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Args, ColorChoice, Parser, Subcommand};
+use clap::{Args, ColorChoice, FromArgMatches, Parser, Subcommand};
 pub use help::command;
 
 use crate::hub::board::PAGE;
@@ -31,6 +31,17 @@ pub struct Cli {
     pub globals: Globals,
     #[command(subcommand)]
     pub command: Command,
+}
+
+impl Cli {
+    /// `None` if the words are wrong, or ask for help.
+    pub fn parse_quickly(words: &[OsString]) -> Option<Self> {
+        // clap copies the global options into every command, so it is first shown only the one that seems to be meant.
+        let all = Command::augment_subcommands(clap::Command::new("ahub"));
+        let meant = words.iter().skip(1).find_map(|word| all.find_subcommand(word))?;
+        let alone = Globals::augment_args(clap::Command::new("ahub")).subcommand(meant.clone());
+        alone.try_get_matches_from(words).and_then(|it| Self::from_arg_matches(&it)).or_else(|_| Self::try_parse_from(words)).ok()
+    }
 }
 
 #[derive(Debug, Default, Args)]

@@ -17,7 +17,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::rc::Rc;
 
-use clap::{FromArgMatches, Parser};
+use clap::FromArgMatches;
 use ui::Ui;
 
 use crate::args::{self, Cli, Command, Globals, Operation, Reader};
@@ -46,7 +46,7 @@ pub fn main() -> ExitCode {
         hook(&Globals::default()).run(client, None);
         return ExitCode::SUCCESS;
     }
-    let Ok(Cli { globals, command }) = Cli::try_parse_from(&words) else { return explain_usage(&words) };
+    let Some(Cli { globals, command }) = Cli::parse_quickly(&words) else { return explain_usage(&words) };
     let ui = Ui::new(&globals);
     dispatch(&ui, &globals, command).unwrap_or_else(|err| ui.fail(&err))
 }

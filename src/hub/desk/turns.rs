@@ -13,6 +13,9 @@ use crate::model::turns::attribution::CallKind;
 use crate::model::turns::{NewTurn, SnapshotState, TurnState};
 use crate::worktree::Snapshot;
 
+/// More for the transaction that ends a turn.
+type Also<'a> = &'a dyn Fn(&mut Decision<'_>) -> Result<()>;
+
 impl Hub {
     /// Ends a turn wherever it is, and returns what changed during it that no call accounts for.
     pub(in crate::hub) fn end_turn(&self, turn: &OpenTurn, outcome: TurnState) -> Result<Vec<Change>> {
@@ -23,7 +26,7 @@ impl Hub {
             });
         }
         // The work tree is gone, but what its touches held is still in the private directory.
-        self.at_desk(&self.worktree(), |desk| desk.seal_and_end(&turn.id, outcome, None, None))?;
+        self.at_desk(&self.worktree(), |desk| desk.seal_and_end(&turn.id, outcome, None, None, &|_| Ok(())))?;
         Ok(Vec::new())
     }
 }
@@ -75,6 +78,10 @@ impl Desk<'_> {
 
     /// Returns what changed during the turn that no call accounts for.
     pub fn end_turn(&mut self, id: &TurnId, outcome: TurnState) -> Result<Vec<Change>> {
+        self.end_turn_and(id, outcome, &|_| Ok(()))
+    }
+
+    pub fn end_turn_and(&mut self, id: &TurnId, outcome: TurnState, also: Also<'_>) -> Result<Vec<Change>> {
         let turn = self.hub.read(|state| Ok(state.known_turn(id)?))?;
         if turn.state != TurnState::Running {
             return Ok(Vec::new());
@@ -95,7 +102,8 @@ impl Desk<'_> {
         }
         self.notes.turns.retain(|note| note.id != *id);
         let (before, after) = (before.filter(|_| !is_before_private), after.filter(|_| private_worker.is_none()));
-        self.seal_and_end(id, outcome, before.as_ref().filter(|_| private_worker != Some(turn.peer)), after.as_ref())?;
+        let before = before.filter(|_| private_worker != Some(turn.peer));
+        self.seal_and_end(id, outcome, before.as_ref(), after.as_ref(), also)?;
         if let Err(err) = self.tidy() {
             tracing::warn!("could not tidy the snapshot cache: {err}");
         }
@@ -130,6 +138,7 @@ impl Desk<'_> {
         outcome: TurnState,
         before: Option<&Snapshot>,
         after: Option<&Snapshot>,
+        also: Also<'_>,
     ) -> Result<()> {
         let (touches, is_private): (Vec<_>, _) = self.hub.read(|state| {
             let touches = state.touches(id).into_iter().map(|it| it.touch).collect();
@@ -157,6 +166,7 @@ impl Desk<'_> {
             let has_failed = snapshot == SnapshotState::Empty && turn.snapshot_error.is_some();
             decision.actor = turn.peer;
             decision.end_turn(id, outcome, if has_failed { SnapshotState::Failed } else { snapshot })?;
+            also(decision)?;
             let keep =
                 if snapshot == SnapshotState::Stored { self.hub.settings.snapshots.keep as usize } else { usize::MAX };
             Ok(decision.expire_turns(keep)?)

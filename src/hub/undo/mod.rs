@@ -158,7 +158,8 @@ impl Desk<'_> {
         }
         self.tree.flush(&blobs)?;
         let mut told = self.hub.read(|state| {
-            let survey = Survey::new(state, &self.tree, None);
+            // This peer is told in any case, so its own work need not be traced.
+            let survey = Survey::new(state, &self.tree, Some(&undone[0].peer));
             let stakes = changes.iter().map(|it| Ok(survey.stakes_on_disk(&it.path)?.0)).collect::<Result<Vec<_>>>()?;
             Ok(stakes.into_iter().flatten().map(|stake| stake.peer).collect::<BTreeSet<_>>())
         })?;
@@ -175,8 +176,7 @@ impl Desk<'_> {
         self.forget_snapshot();
         let failure: Error = match self.tree.apply(&changes) {
             Ok(Applied::Done) => {
-                self.end_turn(&turn, TurnState::Completed)?;
-                self.hub.write(|decision| tell(decision, &told, undone, &changes))?;
+                self.end_turn_and(&turn, TurnState::Completed, &|decision| tell(decision, &told, undone, &changes))?;
                 return Ok((files, Some(turn)));
             }
             Ok(Applied::Moved(path)) => UndoError::Moved(path).into(),
