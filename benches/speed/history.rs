@@ -10,7 +10,7 @@ use ahub::store::Log;
 
 use crate::repo::{Repo, output};
 
-const TASKS_IN_A_WRITE: usize = 1000;
+const TASKS_IN_A_WRITE: usize = 100;
 const TOUCHES_IN_A_TURN: usize = 10;
 /// Besides the finished ones.
 pub const READY_TASKS: usize = 200;

@@ -96,6 +96,35 @@ fn commands(repo: &Repo, rounds: usize) {
     table.row("An empty inbox", 3.0, |_| repo.time(&["--as", "reader", "inbox"]));
     table.run(rounds);
     mail::run(repo, rounds);
+    catching_up(repo, rounds);
+}
+
+/// Handover, memory and the watchdog.
+fn catching_up(repo: &Repo, rounds: usize) {
+    let task = repo.json(&["--as", "owner", "task", "propose", "To be handed over", "--owner", "me"]);
+    let task = task["id"].as_str().unwrap();
+    for number in 0..200 {
+        repo.json(&["remember", &format!("Case {number} needs the lock before the cache")]);
+    }
+    let mut table = Table::new('Y', |_| repo.y());
+    table.row("task checkpoint", None, |round| {
+        repo.time(&["--as", "owner", "task", "checkpoint", task, &format!("Step {round}")])
+    });
+    table.row("remember", None, |round| repo.time(&["remember", &format!("Finding {round}")]));
+    let readings: [&[&str]; 8] = [
+        &["--as", "reader", "brief"],
+        &["overview"],
+        &["request", "list"],
+        &["memory", "search", "lock cache"],
+        &["ask", "why the lock"],
+        &["problems"],
+        &["tick"],
+        &["order", "list"],
+    ];
+    for words in readings {
+        table.row(&words.join(" "), None, move |_| repo.time(words));
+    }
+    table.run(rounds.div_ceil(4));
 }
 
 fn many_writers(repo: &Repo) -> Duration {

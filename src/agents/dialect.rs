@@ -71,6 +71,7 @@ impl<'a> Payload<'a> {
         let turn_end = |outcome| Activity::TurnEnd {
             outcome,
             lingering: self.background_tasks.as_ref().is_some_and(|tasks| !tasks.is_empty()),
+            parting: read(self.last_assistant_message),
         };
         let activity = match self.hook_event_name.as_deref()? {
             "SessionStart" => {

@@ -7,7 +7,7 @@ use clap::{Args, Subcommand};
 use super::{Reader, word};
 use crate::hub::board::{self, TypedPlan};
 use crate::hub::commits::task_diff;
-use crate::hub::{Error, Request, Result, brief, planning};
+use crate::hub::{Error, Request, Result, planning, review_brief};
 use crate::model::board::{Class, Priority, Review, TaskState, Verdict};
 use crate::model::id::{PeerRef, TaskRef};
 use crate::model::text::{Words, list, quoted};
@@ -95,6 +95,9 @@ pub enum Task {
         /// A further file that the work changed
         #[arg(long = "path", value_name = "PATH")]
         paths: Vec<PathBuf>,
+        /// What shows that it is done. A value of `file:PATH` counts if the file was written since the task was opened
+        #[arg(long, value_name = "NAME=VALUE")]
+        evidence: Vec<String>,
     },
     /// Show everything about a task
     Show { id: TaskRef },
@@ -113,14 +116,8 @@ pub enum Task {
         #[arg(long, value_enum, default_value_t = Part::Owner)]
         role: Part,
     },
-    /// Record where your work on a task stands, for whoever carries on
-    Checkpoint {
-        id: TaskRef,
-        text: String,
-        /// What to do next
-        #[arg(long, value_name = "TEXT")]
-        next: Option<String>,
-    },
+    #[command(flatten)]
+    Handover(super::handover::Task),
     /// Pass a task to the next peer in its class's line of escalation
     Escalate {
         id: TaskRef,
@@ -175,16 +172,25 @@ pub struct Propose {
     /// Proposing again with the same key gives the same task
     #[arg(long)]
     key: Option<String>,
+    /// The GitHub or GitLab issue that it is for. Proposing the same one again gives the same task
+    #[arg(long, value_name = "N")]
+    issue: Option<String>,
+    /// How long it should take, in minutes or as in 2h 30m
+    #[arg(long, value_name = "TIME", value_parser = super::time::minutes)]
+    estimate: Option<u32>,
+    /// The name of a piece of evidence that `task done` must give
+    #[arg(long, value_name = "NAME")]
+    done_when: Vec<String>,
 }
 
 #[derive(Debug, Args)]
 pub struct Plan {
     /// A file, directory or glob that the task will change
     #[arg(long = "path", value_name = "PATH")]
-    paths: Vec<PathBuf>,
+    pub(super) paths: Vec<PathBuf>,
     /// A function or type that its owner will change
     #[arg(long = "symbol", value_name = "NAME")]
-    symbols: Vec<String>,
+    pub(super) symbols: Vec<String>,
 }
 
 impl Command {
@@ -195,7 +201,7 @@ impl Command {
             }
             Self::Task(task) => task.into_request()?,
             Self::Review { command: Some(ReviewCommand::Brief { id }), .. } => {
-                Request::ReviewBrief(brief::ReviewBrief(id))
+                Request::ReviewBrief(review_brief::ReviewBrief(id))
             }
             Self::Review { id, verdict, note, unmet, .. } => {
                 let (task, verdict) = id.zip(verdict).expect("clap requires both");
@@ -219,15 +225,15 @@ impl Task {
             Self::Decline { id, reason } => {
                 Request::Decline(board::Decline { task: id, reason: reason.unwrap_or_default() })
             }
-            Self::Done { id, summary, paths } => Request::Done(board::Done { task: id, summary, paths }),
+            Self::Done { id, summary, paths, evidence } => {
+                Request::Done(board::Done { task: id, summary, paths, evidence })
+            }
             Self::Show { id } => Request::ShowTask(board::Show(id)),
             Self::Diff { id, .. } => Request::TaskDiff(task_diff::Diff(id)),
             Self::Assign { id, peer, role } => {
                 Request::Assign(board::Assign { task: id, peer, to_review: role == Part::Reviewer })
             }
-            Self::Checkpoint { id, text, next } => {
-                Request::Checkpoint(board::Checkpoint { task: id, text, next: next.unwrap_or_default() })
-            }
+            Self::Handover(command) => command.into_request(),
             Self::Escalate { id, reason } => {
                 Request::Escalate(board::Escalate { task: id, reason: reason.unwrap_or_default() })
             }
@@ -266,6 +272,9 @@ impl Propose {
             priority: self.priority.unwrap_or_default(),
             parent: self.parent,
             backlog: false,
+            issue: self.issue,
+            estimate: self.estimate,
+            done_when: self.done_when,
         })
     }
 }

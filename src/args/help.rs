@@ -6,11 +6,12 @@ use clap::CommandFactory;
 
 use super::Cli;
 
-const GROUPS: [(&str, &[&str]); 8] = [
-    ("Every day", &["up", "status", "board", "turns", "undo", "say"]),
-    ("Tasks and peers", &["task", "review", "roster", "run", "check-path"]),
+const GROUPS: [(&str, &[&str]); 9] = [
+    ("Every day", &["up", "status", "board", "turns", "undo", "say", "problems"]),
+    ("Tasks and peers", &["task", "review", "roster", "run", "check-path", "preflight", "request"]),
+    ("Catching up and remembering", &["brief", "overview", "remember", "memory", "ask"]),
     ("Git", &["blame", "commit", "conflicts", "worktree", "bisect"]),
-    ("Running a team", &["backlog", "release", "route", "budget", "deliverables", "land"]),
+    ("Running a team", &["backlog", "release", "route", "budget", "deliverables", "land", "order", "tick"]),
     ("Messages", &["inbox", "queue", "pause", "resume", "tail"]),
     ("Setting up", &["demo", "init", "setup", "doctor", "uninstall", "settings", "completions"]),
     ("The daemon and the log", &["logs", "restart", "kill", "git"]),

@@ -3,12 +3,16 @@
 mod board;
 mod commits;
 pub mod git_tools;
+mod handover;
 mod help;
 mod mail;
+mod memory;
 mod planning;
 pub mod setup;
 mod team;
+mod time;
 mod turns;
+mod watch;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -40,7 +44,11 @@ impl Cli {
         let all = Command::augment_subcommands(clap::Command::new("ahub"));
         let meant = words.iter().skip(1).find_map(|word| all.find_subcommand(word))?;
         let alone = Globals::augment_args(clap::Command::new("ahub")).subcommand(meant.clone());
-        alone.try_get_matches_from(words).and_then(|it| Self::from_arg_matches(&it)).or_else(|_| Self::try_parse_from(words)).ok()
+        alone
+            .try_get_matches_from(words)
+            .and_then(|it| Self::from_arg_matches(&it))
+            .or_else(|_| Self::try_parse_from(words))
+            .ok()
     }
 }
 
@@ -178,6 +186,12 @@ pub enum Operation {
     Team(team::Command),
     #[command(flatten)]
     Commits(commits::Command),
+    #[command(flatten)]
+    Handover(handover::Command),
+    #[command(flatten)]
+    Memory(memory::Command),
+    #[command(flatten)]
+    Watch(watch::Command),
     /// List approved work, and flag what has changed since its review
     Deliverables {
         /// Show only the newest N
@@ -240,6 +254,9 @@ impl Operation {
             Self::Turns(command) => command.into_request(reader),
             Self::Commits(command) => command.into_request(reader),
             Self::Planning(command) => command.into_request(reader)?,
+            Self::Handover(command) => command.into_request(),
+            Self::Memory(command) => command.into_request(reader),
+            Self::Watch(command) => command.into_request(reader),
             Self::Team(command) => command.into_request(),
             Self::Mail(command) => command.into_request(reader)?,
             Self::Deliverables { limit } => {

@@ -1,7 +1,7 @@
 //! `route`, `budget` and `settings`.
 
 use clap::Subcommand;
-use jiff::{SignedDuration, Span, SpanRelativeTo};
+use jiff::SignedDuration;
 
 use super::word;
 use crate::hub::team::{Explain, ResumeBudget, SetBudget, ShowBudget};
@@ -42,7 +42,7 @@ pub enum Budget {
         #[arg(value_parser = share)]
         used: f64,
         /// How long until it resets, such as 30m or 2d 4h
-        #[arg(long, value_name = "TIME", value_parser = wait)]
+        #[arg(long, value_name = "TIME", value_parser = super::time::wait)]
         resets_in: Option<SignedDuration>,
         #[arg(long, value_parser = word::<Window>(), default_value = "5h")]
         window: Window,
@@ -81,12 +81,6 @@ pub enum Settings {
 
 fn share(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("it must be a number from 0 to 1")
-}
-
-fn wait(text: &str) -> Result<SignedDuration, &'static str> {
-    let wait = text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours())).ok();
-    let is_plausible = |wait: &SignedDuration| wait.is_positive() && wait.as_hours() <= 366 * 24;
-    wait.filter(is_plausible).ok_or("it must be a time such as 30m or 2d 4h, up to a year")
 }
 
 impl Command {

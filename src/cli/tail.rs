@@ -4,13 +4,13 @@ use std::io;
 use std::sync::mpsc::{self, SyncSender};
 use std::time::Duration;
 
-use jiff::tz::TimeZone;
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use rustix::event::{PollFd, PollFlags, poll};
 
-use super::ui::{ACCENT, BOLD, CAUTION, Cell, DIM, PLAIN, Page, Ui};
+use super::render;
+use super::ui::Ui;
 use crate::daemon::Stream;
-use crate::hub::feed::{Cursor, Entry, Feed, Kind};
+use crate::hub::feed::{Cursor, Feed};
 use crate::hub::{Access, Hub, Result};
 use crate::sys::Context;
 
@@ -54,31 +54,12 @@ pub fn run(ui: &Ui, hub: &Hub, recent: usize) -> Result<()> {
 /// Says whether anyone is still reading.
 fn show(ui: &Ui, feed: Feed, cursor: &mut Cursor) -> Result<bool> {
     for entry in &feed.entries {
-        if !ui.report(entry, |page| render(page, entry))? {
+        if !ui.report(entry, |page| render::entry(page, entry))? {
             return Ok(false);
         }
     }
     *cursor = feed.cursor;
     Ok(true)
-}
-
-fn render(page: &mut Page, entry: &Entry) {
-    let time = entry.at.to_zoned_datetime(TimeZone::system());
-    let is_today = time.date() == jiff::ZonedDateTime::now().date();
-    let (kind_style, style) = match entry.kind {
-        Kind::Message => (ACCENT, BOLD),
-        Kind::Conflict => (CAUTION, CAUTION),
-        _ => (DIM, PLAIN),
-    };
-    let reply = entry.message.as_ref().and_then(|it| it.reply_to.as_ref()).map(|id| format!(", in reply to {id}"));
-    page.row([
-        Cell::new(time.strftime(if is_today { "%T" } else { "%F %T" }), DIM),
-        Cell::new(format_args!("{:8}", entry.kind.to_string()), kind_style),
-        Cell::new(format_args!("{}{}", entry.summary, reply.unwrap_or_default()), style),
-    ]);
-    if let Some(message) = &entry.message {
-        page.block(if message.untrusted { "                  > " } else { "                  " }, &message.text);
-    }
 }
 
 /// The log's own watch hears nothing when a directory above it is moved away.

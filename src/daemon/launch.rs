@@ -30,7 +30,8 @@ const RETRY_AFTER: Duration = Duration::from_secs(30);
 
 /// The daemon outlives the session that happened to start it, and must hold none of its ids, sockets or keys.
 const KEPT_VARIABLES: [&str; 9] = ["PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "TZ", "TMPDIR", "SSH_AUTH_SOCK"];
-const KEPT_PREFIXES: [&str; 5] = ["LC_", "XDG_", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"];
+const KEPT_PREFIXES: [&str; 6] =
+    ["LC_", "XDG_", "DBUS_SESSION_BUS_ADDRESS", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"];
 
 /// The argument of the hidden `ahub daemon`.
 #[derive(Clone, Copy, Debug)]

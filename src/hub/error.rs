@@ -154,6 +154,33 @@ fn advise(refusal: &Refusal) -> (&'static str, String) {
             );
         }
         Refusal::NotPlannersToCancel(_) => ("not_allowed", "ask the conductor or the person"),
+        Refusal::Fenced { .. } => ("fenced", "stop work on it; `ahub task join ID` makes you a helper"),
+        Refusal::StaleGeneration { .. } | Refusal::StaleRevision { .. } => {
+            ("stale", "see what has changed with `ahub task show ID`")
+        }
+        Refusal::KeyReused(_) => ("duplicate", "use a new key for a new checkpoint"),
+        Refusal::WhichBlocker { .. } => ("invalid", "name an open blocker by its number"),
+        Refusal::Blocked { .. } => ("blocked", "once it is out of the way, `ahub task unblock ID --reason TEXT`"),
+        Refusal::HeldByThePerson(_) | Refusal::NotYourMemory { .. } => ("not_allowed", "ask the person"),
+        Refusal::MissingEvidence { .. } | Refusal::UncoveredNumbers { .. } => {
+            ("no_evidence", "give each as `--evidence NAME=VALUE`")
+        }
+        Refusal::NotUnconfirmed(_) => ("wrong_state", "see `ahub order list`"),
+        Refusal::Exclusive { .. } => ("held", "propose that part as a task of its own, and claim it"),
+        Refusal::UnknownRequest(_) => ("unknown_request", "see `ahub request list --all`"),
+        Refusal::RequestClosed { .. } => ("wrong_state", "see `ahub request list`"),
+        Refusal::NotYourRequest { .. } => ("not_allowed", "tell them with `ahub say`"),
+        Refusal::OverlapStands { .. } => {
+            ("overlap", "narrow one of them with `ahub task checkpoint ID TEXT --path PATH`")
+        }
+        Refusal::TooManyRequests(_) => ("limited", "settle one first: `ahub request list`"),
+        Refusal::UnknownMemory(_) => ("unknown_memory", "list them with `ahub memory search`"),
+        Refusal::MemoryRetired(_) => ("wrong_state", "see what became of it with `ahub memory show ID`"),
+        Refusal::UnknownLesson(_) => ("unknown_lesson", "list them with `ahub memory review --all`"),
+        Refusal::NotACandidate(_) => ("wrong_state", "a lesson can become a rule once it has been seen twice"),
+        Refusal::NoRule(_) => ("wrong_state", "make one with `ahub memory promote CLASS`"),
+        Refusal::TooManyRules => ("limited", "drop one with `ahub memory demote CLASS`"),
+        Refusal::NotYourBriefing => ("invalid", "`ahub brief` gives one"),
         Refusal::PrivateTask(_) => ("private", "find other work with `ahub board --ready`"),
         Refusal::PrivateText(_) => ("private", "leave that part out, or put it in a task, which keeps it private"),
         Refusal::PrivateWork(_) => ("private", "put it in a checkpoint, which only the person can read"),

@@ -4,14 +4,16 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Hub, Result};
+use crate::model::briefing::distance;
+pub use crate::model::event::Cursor;
 use crate::model::event::{Event, Fact};
 use crate::model::id::{MessageRef, PeerId, PeerRef};
 use crate::model::mail::{DeliveryState, Message, MessageFact, Priority};
+use crate::model::memory::MemoryFact;
 use crate::model::peer::PeerFact;
 use crate::model::state::State;
-use crate::model::text::words;
+use crate::model::text::{shortened, words};
 use crate::model::turns::TurnFact;
-pub use crate::store::Cursor;
 
 words! {
     Kind {
@@ -22,6 +24,8 @@ words! {
         Conflict = "conflict",
         Commit = "commit",
         Peer = "peer",
+        Memory = "memory",
+        Alert = "alert",
         Other = "other",
     }
 }
@@ -59,7 +63,7 @@ pub struct MessageView {
 
 impl Entry {
     /// `None` for bookkeeping.
-    fn of(state: &State, event: &Event) -> Option<Self> {
+    pub(super) fn of(state: &State, event: &Event) -> Option<Self> {
         let actor = || event.stamp.by.clone();
         let (mut summary, mut view) = (event.summary(state), None);
         let (kind, peer) = match &event.fact {
@@ -78,7 +82,9 @@ impl Entry {
                 is_news.then_some((Kind::Receipt, delivery.peer))?
             }
             Fact::Message(MessageFact::Retried { delivery }) => (Kind::Receipt, state.delivery(delivery)?.peer),
-            Fact::Turn(TurnFact::Adopted { .. } | TurnFact::Withdrawn { .. } | TurnFact::Dropped { .. }) => {
+            Fact::Turn(TurnFact::Adopted { .. } | TurnFact::Withdrawn { .. } | TurnFact::Dropped { .. })
+            | Fact::Peer(PeerFact::CaughtUp { .. })
+            | Fact::Memory(MemoryFact::Recalled { .. }) => {
                 return None;
             }
             Fact::Turn(TurnFact::Collided { .. }) => {
@@ -90,6 +96,9 @@ impl Entry {
             Fact::Quota(fact) => (Kind::Peer, fact.peer().clone()),
             Fact::Peer(fact) => (Kind::Peer, subject(fact).clone()),
             Fact::Commit(_) => (Kind::Commit, actor()),
+            Fact::Request(_) => (Kind::Conflict, actor()),
+            Fact::Memory(_) => (Kind::Memory, actor()),
+            Fact::Chase(fact) => (Kind::Alert, fact.told.clone()),
             Fact::Unknown => (Kind::Other, actor()),
         };
         if let Some(superseded) = state.superseded(&event.id) {
@@ -97,14 +106,22 @@ impl Entry {
         }
         Some(Self { id: event.id.clone(), at: event.stamp.at, kind, peer: state.short(&peer), summary, message: view })
     }
+
+    pub(super) fn shortened(mut self, characters: usize) -> Self {
+        if let Some(message) = &mut self.message {
+            message.text = shortened(&message.text, characters).into();
+        }
+        self
+    }
 }
 
 fn subject(fact: &PeerFact) -> &PeerId {
-    use PeerFact::{Added, Attached, Detached, Paused, Refused, Removed, Resumed};
+    use PeerFact::{Added, Attached, CaughtUp, Detached, Paused, Refused, Removed, Resumed};
     let (Added { peer }
     | Removed { peer }
     | Attached { peer, .. }
     | Detached { peer, .. }
+    | CaughtUp { peer, .. }
     | Paused { peer }
     | Refused { peer, .. }
     | Resumed { peer }) = fact;
@@ -149,7 +166,6 @@ impl Hub {
 
     /// How many events `cursor` has not seen.
     pub fn backlog(&self, cursor: &Cursor) -> Result<u64> {
-        let unseen = |(clone, seq): (_, u64)| seq.saturating_sub(cursor.get(&clone).copied().unwrap_or(0));
-        self.read(|state| Ok(state.counters().cursor.into_iter().map(unseen).sum()))
+        self.read(|state| Ok(distance(cursor, &state.counters().cursor)))
     }
 }

@@ -2,7 +2,7 @@
 
 pub mod bisect;
 pub mod board;
-pub mod brief;
+pub mod briefing;
 mod caller;
 mod checks;
 pub mod commits;
@@ -11,12 +11,17 @@ pub mod deliverables;
 mod desk;
 mod error;
 pub mod feed;
+pub mod handover;
 pub mod land;
 pub mod mail;
+pub mod memory;
 mod operations;
+pub mod orders;
 mod patch;
 pub mod planning;
+pub mod preflight;
 pub mod private;
+pub mod review_brief;
 mod rewind;
 pub mod roster;
 mod run;
@@ -27,6 +32,7 @@ pub mod team;
 pub mod turns;
 pub mod undo;
 pub mod waking;
+pub mod watchdog;
 pub mod worktrees;
 
 use std::path::{Path, PathBuf};

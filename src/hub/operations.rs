@@ -5,8 +5,8 @@ use serde::Serialize;
 use super::commits::{blame, commit, task_diff};
 use super::conflicts::merges;
 use super::{
-    Access, Error, Hub, Result, board, brief, conflicts, deliverables, mail, planning, roster, settings, team, turns,
-    undo,
+    Access, Error, Hub, Result, board, briefing, conflicts, deliverables, handover, mail, memory, orders, planning,
+    preflight, review_brief, roster, settings, team, turns, undo, watchdog,
 };
 use crate::model::board::{Check, CheckState};
 
@@ -73,9 +73,45 @@ operations! {
     "task diff",     AnyPeer: TaskDiff(task_diff::Diff)    => task_diff     -> task_diff::DiffView;
     "commit",        AnyPeer: Commit(commit::Commit)       => commit        -> commit::CommitOutcome;
 
-    "task checkpoint", AnyPeer: Checkpoint(board::Checkpoint) => checkpoint -> board::TaskView;
+    "task checkpoint", AnyPeer: Checkpoint(handover::Checkpoint) => checkpoint -> handover::CheckpointView;
+    "task unblock",  AnyPeer: Unblock(handover::Unblock)   => unblock       -> board::TaskView;
+    "task question", AnyPeer: Question(handover::Remark)   => question      -> board::TaskView;
+    "task answer",   Person:  Answer(handover::Remark)     => answer        -> board::TaskView;
+    "task takeover", AnyPeer: Takeover(handover::Takeover) => take_over     -> board::TaskView;
+    "task join",     AnyPeer: Join(handover::OnTask)       => join          -> board::TaskView;
+    "task leave",    AnyPeer: Leave(handover::OnTask)      => leave_task    -> board::TaskView;
+    "task hold",     AnyPeer: Hold(handover::Remark)       => hold          -> board::TaskView;
+    "task resume",   AnyPeer: ResumeTask(handover::OnTask) => resume_task   -> board::TaskView;
+    "task estimate", AnyPeer: Estimate(handover::Estimate) => estimate      -> board::TaskView;
+    "preflight",     AnyPeer: Preflight(preflight::Preflight) => preflight  -> preflight::PreflightView;
+    "request list",  AnyPeer: Requests(preflight::ListRequests) => list_requests -> preflight::RequestsView;
+    "request",       AnyPeer: MoveRequest(preflight::MoveRequest) => move_request -> preflight::RequestView;
+
+    "brief",         AnyPeer: Brief(briefing::Brief)       => brief         -> briefing::BriefView;
+    "brief --ack",   AnyPeer: Acknowledge(briefing::Acknowledge) => acknowledge -> briefing::Acknowledged;
+    "brief --narrate", Person: Narrate(briefing::Narrate)  => narrate       -> briefing::Narration;
+    "overview",      AnyPeer: Overview(briefing::Overview) => overview      -> briefing::BriefView;
+
+    "remember",      AnyPeer: Remember(memory::Remember)   => remember      -> memory::MemoryView;
+    "memory search", AnyPeer: SearchMemory(memory::Search) => search_memory -> memory::MemoriesView;
+    "memory show",   AnyPeer: ShowMemory(memory::OnMemory) => show_memory   -> memory::MemoryView;
+    "memory forget", AnyPeer: Forget(memory::OnMemory)     => forget        -> memory::MemoryView;
+    "memory supersede", AnyPeer: Supersede(memory::Supersede) => supersede  -> memory::MemoryView;
+    "memory review", AnyPeer: Lessons(memory::ReviewLessons) => review_lessons -> memory::LessonsView;
+    "memory promote", Person: Promote(memory::Promote)     => promote       -> memory::LessonView;
+    "memory demote", Person:  Demote(memory::OnLesson)     => demote        -> memory::LessonView;
+    "memory address", Person: Address(memory::OnLesson)    => address_lesson -> memory::LessonView;
+    "ask",           AnyPeer: Ask(memory::Ask)             => ask           -> memory::Answer;
+
+    "tick",          Conductor: Tick(watchdog::Tick)       => tick          -> watchdog::TickView;
+    "problems",      AnyPeer: Problems(watchdog::ListProblems) => list_problems -> watchdog::ProblemsView;
+    "order list",    AnyPeer: Orders(orders::ListOrders)   => list_orders   -> orders::OrdersView;
+    "order template", AnyPeer: OrderTemplate(orders::ShowTemplate) => order_template -> orders::Template;
+    "order open",    Person:  OpenOrder(orders::OpenOrder) => open_order    -> board::TaskView;
+    "order confirm", Person:  ConfirmOrder(handover::OnTask) => confirm_order -> board::TaskView;
+
     "task escalate", AnyPeer: Escalate(board::Escalate)    => escalate      -> board::TaskView;
-    "review brief",  AnyPeer: ReviewBrief(brief::ReviewBrief) => review_brief -> brief::BriefView;
+    "review brief",  AnyPeer: ReviewBrief(review_brief::ReviewBrief) => review_brief -> review_brief::ReviewBriefView;
     "deliverables",  AnyPeer: Deliverables(deliverables::List) => list_deliverables -> deliverables::DeliverablesView;
     "task priority", Planner: Prioritise(planning::Prioritise) => prioritise -> board::TaskView;
     "backlog",       Planner: MoveBacklog(planning::Move)  => move_backlog  -> board::BoardView;
@@ -90,7 +126,7 @@ operations! {
 
     "settings list", AnyPeer: Settings(settings::List)     => list_settings -> settings::SettingsView;
     "settings get",  AnyPeer: GetSetting(settings::Get)    => get_setting   -> settings::Setting;
-    "settings set",  Person:  SetSetting(settings::Set)    => set_setting   -> settings::Setting;
+    "settings set",  Conductor: SetSetting(settings::Set)    => set_setting   -> settings::Setting;
     "settings trust", Person: Trust(settings::Trust)       => trust         -> settings::Trusted;
 
     "say",           AnyPeer: Say(mail::Outgoing)          => say           -> mail::Sent;
@@ -105,6 +141,9 @@ impl Reply {
     pub fn is_a_problem(&self) -> bool {
         let has_failed = |check: &Check| matches!(check.state, CheckState::Failed | CheckState::Blocked);
         matches!(self, Self::Conflicts(view) if !view.conflicts.is_empty())
+            || matches!(self, Self::Problems(view) if !view.problems.is_empty())
+            || matches!(self, Self::Narrate(narration) if narration.text.is_none())
+            || matches!(self, Self::Propose(task) | Self::Accept(task) if task.is_waiting_for_ground())
             || matches!(self, Self::Done(task) if task.check.as_ref().is_some_and(has_failed))
     }
 

@@ -69,9 +69,9 @@ pub struct ReleaseView {
 }
 
 impl ReleaseView {
-    fn of(state: &State, release: Release) -> Self {
+    fn of(hub: &Hub, state: &State, release: Release) -> Self {
         let tasks: Vec<_> =
-            release.tasks.iter().filter_map(|id| state.task(id)).map(|task| TaskLine::of(state, &task)).collect();
+            release.tasks.iter().filter_map(|id| state.task(id)).map(|task| hub.task_line(state, &task)).collect();
         let count = |test: fn(TaskState) -> bool| tasks.iter().filter(|task| test(task.state)).count();
         let (approved, unfinished) = (count(|it| it == TaskState::Approved), count(TaskState::is_open));
         Self {
@@ -111,19 +111,21 @@ impl Hub {
             let ids = decide(decision)?;
             decision.settle_changes()?;
             let tasks =
-                ids.iter().filter_map(|id| decision.task(id)).map(|task| TaskLine::of(decision, &task)).collect();
+                ids.iter().filter_map(|id| decision.task(id)).map(|task| self.task_line(decision, &task)).collect();
             Ok(BoardView { tasks, next_offset: None })
         })
     }
 
     pub(super) fn list_releases(&self, _: &ListReleases) -> Result<ReleasesView> {
         self.read(|state| {
-            Ok(ReleasesView { releases: state.releases().into_iter().map(|it| ReleaseView::of(state, it)).collect() })
+            Ok(ReleasesView {
+                releases: state.releases().into_iter().map(|it| ReleaseView::of(self, state, it)).collect(),
+            })
         })
     }
 
     pub(super) fn show_release(&self, ShowRelease(name): &ShowRelease) -> Result<ReleaseView> {
-        self.read(|state| Ok(ReleaseView::of(state, state.find_release(name)?)))
+        self.read(|state| Ok(ReleaseView::of(self, state, state.find_release(name)?)))
     }
 
     pub(super) fn change_release(&self, ChangeRelease { name, change }: &ChangeRelease) -> Result<ReleaseView> {
@@ -136,7 +138,7 @@ impl Hub {
                 ReleaseChange::Become(state) => decision.move_release(&name, *state)?,
             }
             decision.settle_changes()?;
-            Ok(ReleaseView::of(decision, decision.find_release(&name)?))
+            Ok(ReleaseView::of(self, decision, decision.find_release(&name)?))
         })
     }
 }

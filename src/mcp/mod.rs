@@ -1,5 +1,6 @@
 //! `ahub mcp`: the hub's operations as tools, on standard input and output.
 
+mod arguments;
 mod tools;
 mod transport;
 

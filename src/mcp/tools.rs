@@ -1,26 +1,18 @@
 //! The tools and their arguments. Every agent pays for these schemas in every request, so the words are few.
 
-use std::borrow::Cow;
 use std::path::PathBuf;
 
 use rmcp::model::{JsonObject, Tool, ToolAnnotations};
-use schemars::generate::SchemaSettings;
-use schemars::transform::RecursiveTransform;
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer};
-use serde_json::Value;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
+use super::arguments::{Arguments, Word, named_values, one_or_many, parse, schema};
 use crate::args::{self, Operation, Reader};
 use crate::hub::board::{self, TypedPlan};
-use crate::hub::{Error, Request, Result, mail};
-use crate::model::board::{Class, Priority, Review, TaskState, Verdict};
+use crate::hub::{Request, Result, handover, mail, memory};
+use crate::model::board::{CheckpointKind, Class, Priority, Review, TaskState, Verdict};
 use crate::model::id::{MessageRef, PeerRef, TaskRef};
-use crate::model::text::{Words, list};
-
-trait Arguments: DeserializeOwned + JsonSchema {
-    fn into_request(self) -> Result<Request>;
-}
+use crate::model::memory::MemoryKind;
 
 pub type Parser = fn(JsonObject) -> Result<Request>;
 
@@ -36,7 +28,7 @@ const fn entry<A: Arguments>(name: &'static str, description: &'static str) -> E
     Entry { name, description, read_only: false, schema: schema::<A>, parse: parse::<A> }
 }
 
-const TOOLS: [Entry; 11] = [
+const TOOLS: [Entry; 12] = [
     entry::<Send>(
         "hub_send",
         "Message other peers. Start the text with [IMPORTANT] to interrupt, [STATUS] for a digest, [FYI] for the log only.",
@@ -49,10 +41,14 @@ const TOOLS: [Entry; 11] = [
     Entry { read_only: true, ..entry::<List>("hub_task_list", "List open tasks, a page at a time.") },
     Entry { read_only: true, ..entry::<Show>("hub_task_show", "Show one task in full.") },
     entry::<Checkpoint>("hub_checkpoint", "Record where your task stands, so that another peer could carry on."),
+    entry::<Remember>(
+        "hub_remember",
+        "Record what later work should know. Others are shown it when they touch its paths.",
+    ),
     entry::<Judge>("hub_review", "Give a verdict on another peer's finished task."),
     entry::<Command>(
         "hub",
-        "Run another ahub command: status, turns, turns show ID, undo TURN [--yes] (your own turns), check-path FILE, conflicts, blame FILE, commit -m TEXT, task next, task diff ID, task escalate ID, review brief ID, backlog, budget, queue list|show.",
+        "Run another ahub command: status, brief, ask QUESTION, preflight --path P, request, memory, turns, turns show ID, undo TURN [--yes] (your own turns), check-path FILE, conflicts, blame FILE, commit -m TEXT, task next|diff|escalate|takeover|join|question|hold|estimate, review brief ID, backlog, budget, queue list|show.",
     ),
 ];
 
@@ -66,63 +62,6 @@ pub fn definitions() -> Vec<Tool> {
 
 pub fn parser(name: &str) -> Option<Parser> {
     TOOLS.iter().find(|entry| entry.name == name).map(|entry| entry.parse)
-}
-
-fn parse<A: Arguments>(mut arguments: JsonObject) -> Result<Request> {
-    // Models often fill in an optional argument with null.
-    arguments.retain(|_, value| !value.is_null());
-    let invalid = |err| Error::invalid(format!("the arguments are not valid: {err}"), "see the tool's schema");
-    serde_json::from_value::<A>(arguments.into()).map_err(invalid)?.into_request()
-}
-
-fn schema<A: JsonSchema>() -> JsonObject {
-    let trim = RecursiveTransform(|schema: &mut Schema| {
-        for noise in ["$schema", "title", "default", "format", "minimum", "maximum", "additionalProperties"] {
-            schema.remove(noise);
-        }
-        if let Some(Value::Array(types)) = schema.get("type") {
-            schema.insert("type".into(), types[0].clone());
-        }
-        if let Some(Value::Array(words)) = schema.get_mut("enum") {
-            words.retain(|word| !word.is_null());
-        }
-    });
-    let settings = SchemaSettings::draft2020_12().with(|it| it.inline_subschemas = true).with_transform(trim);
-    let mut schema = settings.into_generator().into_root_schema_for::<A>();
-    schema.ensure_object().entry("properties").or_insert_with(|| JsonObject::new().into());
-    std::mem::take(schema.ensure_object())
-}
-
-/// One of an enum's words.
-struct Word<W>(W);
-
-impl<'de, W: Words> Deserialize<'de> for Word<W> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let text = String::deserialize(deserializer)?;
-        W::from_word(&text)
-            .map(Self)
-            .ok_or_else(|| serde::de::Error::custom(format!("{text:?} is not one of {}", list(W::words()))))
-    }
-}
-
-impl<W: Words> JsonSchema for Word<W> {
-    fn schema_name() -> Cow<'static, str> {
-        std::any::type_name::<W>().into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": "string", "enum": W::words().collect::<Vec<_>>()})
-    }
-}
-
-/// A list, for which a model may well give a single item.
-fn one_or_many<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<Vec<T>, D::Error> {
-    let items = match Value::deserialize(deserializer)? {
-        Value::Array(items) => items,
-        Value::Null => Vec::new(),
-        item => vec![item],
-    };
-    serde_json::from_value(items.into()).map_err(serde::de::Error::custom)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -210,11 +149,16 @@ struct Propose {
     parent: Option<TaskRef>,
     /// A retry with the same key gives the same task
     key: Option<String>,
+    /// Number of the GitHub or GitLab issue
+    issue: Option<u32>,
+    /// Minutes
+    estimate: Option<u32>,
 }
 
 impl Arguments for Propose {
     fn into_request(self) -> Result<Request> {
-        let Self { title, class, detail, owner, refs, plan, after, urgent, priority, parent, key } = self;
+        let Self { title, class, detail, owner, refs, plan, after, urgent, priority, parent, key, issue, estimate } =
+            self;
         let class = class.map(|it| it.0).unwrap_or_default();
         Ok(Request::Propose(board::Propose {
             title,
@@ -228,7 +172,9 @@ impl Arguments for Propose {
             key,
             priority,
             parent,
-            backlog: false,
+            issue: issue.map(|number| number.to_string()),
+            estimate,
+            ..board::Propose::default()
         }))
     }
 }
@@ -271,11 +217,20 @@ struct Done {
     summary: String,
     #[serde(default)]
     refs: Refs,
+    /// NAME=VALUE for each of the task's `done_when`
+    #[serde(default, deserialize_with = "named_values")]
+    #[schemars(with = "Vec<String>")]
+    evidence: Vec<String>,
 }
 
 impl Arguments for Done {
     fn into_request(self) -> Result<Request> {
-        Ok(Request::Done(board::Done { task: self.id, summary: self.summary, paths: self.refs.paths }))
+        Ok(Request::Done(board::Done {
+            task: self.id,
+            summary: self.summary,
+            paths: self.refs.paths,
+            evidence: self.evidence,
+        }))
     }
 }
 
@@ -290,11 +245,67 @@ struct Checkpoint {
     /// The next action
     #[serde(default)]
     next: String,
+    /// A blocker stands until resolved; its `next` is its fix
+    kind: Option<Word<CheckpointKind>>,
+    /// The task's paths from here on
+    #[serde(default, deserialize_with = "one_or_many")]
+    #[schemars(with = "Vec<String>")]
+    scope: Vec<PathBuf>,
+    /// PATH[:LINE], commit:REV or task:ID
+    #[serde(default, deserialize_with = "one_or_many")]
+    #[schemars(with = "Vec<String>")]
+    refs: Vec<String>,
+    /// Number of the blocker that the text is a fix for
+    fixes: Option<u32>,
+    /// Numbers of blockers now out of the way
+    #[serde(default, deserialize_with = "one_or_many")]
+    #[schemars(with = "Vec<u32>")]
+    resolves: Vec<u32>,
+    /// Refuse if the task has changed since
+    revision: Option<u32>,
+    /// Makes a retry harmless
+    key: Option<String>,
 }
 
 impl Arguments for Checkpoint {
     fn into_request(self) -> Result<Request> {
-        Ok(Request::Checkpoint(board::Checkpoint { task: self.id, text: self.text, next: self.next }))
+        let Self { id: task, text, next, kind, scope, refs, fixes, resolves, revision, key } = self;
+        let (kind, evidence) = (kind.map(|it| it.0).unwrap_or_default(), Vec::new());
+        Ok(Request::Checkpoint(handover::Checkpoint {
+            task,
+            kind,
+            text,
+            next,
+            scope,
+            refs,
+            fixes,
+            resolves,
+            revision,
+            key,
+            evidence,
+        }))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Remember {
+    text: String,
+    /// fail: an approach that did not work. lesson: a correction
+    kind: Word<MemoryKind>,
+    #[serde(default, deserialize_with = "one_or_many")]
+    #[schemars(with = "Vec<String>")]
+    paths: Vec<PathBuf>,
+    #[schemars(with = "Option<String>")]
+    task: Option<TaskRef>,
+    /// For a lesson, the kind of mistake
+    class: Option<String>,
+}
+
+impl Arguments for Remember {
+    fn into_request(self) -> Result<Request> {
+        let Self { text, kind: Word(kind), paths, task, class } = self;
+        Ok(Request::Remember(memory::Remember { text, kind, task, paths, class }))
     }
 }
 

@@ -39,6 +39,14 @@ impl<'a> Decision<'a> {
         self.actor.local.is_user() || self.team.roles_of(&self.actor.local).contains(&Role::Conductor)
     }
 
+    /// For what the person brings about from inside an agent's hook.
+    pub fn as_the_person<T>(&mut self, act: impl FnOnce(&mut Self) -> T) -> T {
+        let agent = std::mem::replace(&mut self.actor, self.state.user());
+        let outcome = act(self);
+        self.actor = agent;
+        outcome
+    }
+
     /// Lets the work move on, if what was decided so far could have made a difference to who can take what.
     pub fn settle_changes(&mut self) -> Result<(), Refusal> {
         if self.is_unsettled {

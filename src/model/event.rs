@@ -1,16 +1,23 @@
 //! Recorded facts, and their form in the log: one JSON object a line.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::board::{ReleaseFact, TaskFact};
+use super::board::{ReleaseFact, RequestFact, TaskFact};
 use super::commits::CommitFact;
-use super::id::PeerId;
+use super::id::{CloneName, PeerId};
 use super::mail::MessageFact;
+use super::memory::MemoryFact;
 use super::peer::PeerFact;
 use super::state::State;
 use super::team::QuotaFact;
 use super::turns::TurnFact;
+use super::watch::Chased;
+
+/// The last sequence number that has been seen from each clone.
+pub type Cursor = BTreeMap<CloneName, u64>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Event {
@@ -41,6 +48,9 @@ pub enum Fact {
     Commit(CommitFact),
     Quota(QuotaFact),
     Release(ReleaseFact),
+    Request(RequestFact),
+    Memory(MemoryFact),
+    Chase(Chased),
     /// Written by a later version. It stays in the log as it is, and changes nothing here.
     #[serde(skip)]
     Unknown,
@@ -79,6 +89,9 @@ impl Event {
             Fact::Commit(fact) => fact.summary(state),
             Fact::Quota(fact) => fact.summary(state),
             Fact::Release(fact) => format!("{actor} {}", fact.summary()),
+            Fact::Request(fact) => fact.summary(state),
+            Fact::Memory(fact) => format!("{actor} {}", fact.summary(state)),
+            Fact::Chase(fact) => fact.summary(state),
             Fact::Unknown => format!("{actor} did something that this version of ahub does not know"),
         }
     }
@@ -101,5 +114,8 @@ fact_from!(
     Message(MessageFact),
     Commit(CommitFact),
     Quota(QuotaFact),
-    Release(ReleaseFact)
+    Release(ReleaseFact),
+    Request(RequestFact),
+    Memory(MemoryFact),
+    Chase(Chased)
 );

@@ -98,6 +98,7 @@ numbers! {
     TaskNumber: "a task id such as 12",
     TurnNumber: "a turn id such as 12",
     MessageNumber: "a message id such as 12",
+    MemoryNumber: "a memory id such as 12",
 }
 
 macro_rules! display_inner {
@@ -110,7 +111,7 @@ macro_rules! display_inner {
     )*};
 }
 
-display_inner!(CloneName, PeerName, TaskNumber, TurnNumber, MessageNumber);
+display_inner!(CloneName, PeerName, TaskNumber, TurnNumber, MessageNumber, MemoryNumber);
 
 /// `12.2` is the second delivery of message 12.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -146,6 +147,7 @@ pub type PeerId = Id<PeerName>;
 pub type TaskId = Id<TaskNumber>;
 pub type TurnId = Id<TurnNumber>;
 pub type MessageId = Id<MessageNumber>;
+pub type MemoryId = Id<MemoryNumber>;
 pub type DeliveryId = Id<DeliveryNumber>;
 
 impl DeliveryId {
@@ -180,6 +182,7 @@ pub type PeerRef = Ref<PeerName>;
 pub type TaskRef = Ref<TaskNumber>;
 pub type TurnRef = Ref<TurnNumber>;
 pub type MessageRef = Ref<MessageNumber>;
+pub type MemoryRef = Ref<MemoryNumber>;
 pub type DeliveryRef = Ref<DeliveryNumber>;
 
 impl<T: Display> Display for Ref<T> {

@@ -1,6 +1,7 @@
 //! Ids, events, state and the rules over them. Nothing here does I/O or reads a clock.
 
 pub mod board;
+pub mod briefing;
 pub mod commits;
 pub mod content;
 pub mod decision;
@@ -8,6 +9,8 @@ pub mod event;
 pub mod id;
 pub mod lines;
 pub mod mail;
+pub mod memory;
+pub mod orders;
 pub mod path;
 pub mod pattern;
 pub mod peer;
@@ -15,6 +18,8 @@ pub mod private;
 pub mod process;
 pub mod refusal;
 pub mod rows;
+#[cfg(test)]
+mod sandbox;
 mod secrets;
 pub mod settings;
 pub mod state;
@@ -22,3 +27,4 @@ pub mod team;
 pub mod text;
 pub mod tool;
 pub mod turns;
+pub mod watch;

@@ -56,6 +56,18 @@ impl Pattern {
         ours.iter().any(|ours| theirs.iter().any(|it| walk(&components(ours), &components(it), Other::Pattern)))
     }
 
+    /// The leading components that have no wildcard. Whatever this covers lies within them.
+    pub fn stem(&self) -> &str {
+        let text = self.0.as_str();
+        text.find(['*', '?', '[', '{']).map_or(text, |at| text[..at].rsplit_once('/').map_or("", |(dir, _)| dir))
+    }
+
+    /// The same files, as git names them.
+    pub fn pathspecs(&self) -> Vec<String> {
+        let globs = self.forms().into_iter().filter(|_| !self.is_literal()).map(|form| format!(":(top,glob){form}"));
+        globs.chain([format!(":(top,literal){}", self.0)]).collect()
+    }
+
     fn is_literal(&self) -> bool {
         !self.0.as_str().contains(['*', '?', '[', '{'])
     }

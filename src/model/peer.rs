@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::board::TaskState;
 use super::decision::Decision;
-use super::event::Stamp;
+use super::event::{Cursor, Stamp};
 use super::id::{PeerId, PeerName, PeerRef, TurnId};
 use super::path::WorktreeName;
 use super::process::ProcessId;
@@ -23,6 +23,9 @@ pub struct Peer {
     /// The latest client session to hold this name. A peer named with `--as` has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub session: Option<Session>,
+    /// When that session began, or last lost its conversation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub since: Option<Timestamp>,
     /// It has acted under a name given with `--as`. Having no session to end, it stays attached.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub self_named: bool,
@@ -94,6 +97,7 @@ impl Peer {
         Self {
             id,
             session: None,
+            since: None,
             self_named: false,
             turns: Vec::new(),
             worktree: None,
@@ -160,6 +164,11 @@ pub enum PeerFact {
     Resumed {
         peer: PeerId,
     },
+    /// It has acknowledged its briefings up to here.
+    CaughtUp {
+        peer: PeerId,
+        cursor: Cursor,
+    },
     /// It asked for something that it may not do.
     Refused {
         peer: PeerId,
@@ -178,6 +187,7 @@ impl PeerFact {
             Self::Paused { peer } => (peer, "was paused"),
             Self::Refused { peer, command } => return format!("{} was refused `ahub {command}`", state.short(peer)),
             Self::Resumed { peer } => (peer, "was resumed"),
+            Self::CaughtUp { peer, .. } => (peer, "caught up"),
         };
         format!("{} {what}", state.short(peer))
     }
@@ -356,7 +366,12 @@ pub(super) fn apply(state: &mut State, stamp: &Stamp, fact: &PeerFact) -> Result
             }
             state.rows.remove(slot(peer));
         }
-        PeerFact::Attached { peer, session } => state.update_peer(peer, |it| it.session = Some(session.clone())),
+        PeerFact::Attached { peer, session } => state.update_peer(peer, |it| {
+            if it.session.as_ref().is_none_or(|old| old.ids != session.ids) {
+                it.since = Some(stamp.at);
+            }
+            it.session = Some(session.clone());
+        }),
         PeerFact::Detached { peer, presence } => state.update_peer(peer, |it| {
             if let Some(session) = &mut it.session {
                 (session.presence, session.ended) = (*presence, Some(stamp.at));
@@ -364,6 +379,7 @@ pub(super) fn apply(state: &mut State, stamp: &Stamp, fact: &PeerFact) -> Result
         }),
         PeerFact::Paused { peer } => state.update_peer(peer, |it| it.paused = true),
         PeerFact::Refused { .. } => {}
+        PeerFact::CaughtUp { peer, cursor } => state.advance_reader(peer, cursor),
         PeerFact::Resumed { peer } => state.update_peer(peer, |it| it.paused = false),
     }
     Ok(())

@@ -1,8 +1,9 @@
 //! Why a rule says no. A refusal changes nothing.
 
-use super::board::{Class, ReleaseState, TaskState};
-use super::id::{DeliveryRef, MessageRef, PeerName, PeerRef, TaskRef, TurnRef};
+use super::board::{Class, MAX_OPEN_REQUESTS, ReleaseState, RequestState, TaskState};
+use super::id::{DeliveryRef, MemoryRef, MessageRef, PeerName, PeerRef, TaskRef, TurnRef};
 use super::mail::{DeliveryState, Limit};
+use super::memory::MAX_RULES;
 use super::text::{list, some_of};
 
 #[derive(Debug, thiserror::Error)]
@@ -53,6 +54,57 @@ pub enum Refusal {
     NobodyInLine { task: TaskRef, class: Class },
     #[error("a planner may cancel only its own tasks that nobody has started, and task {0} is not one")]
     NotPlannersToCancel(TaskRef),
+
+    #[error("task {task} has passed to {holder} (generation {generation}), so you can no longer change it")]
+    Fenced { task: TaskRef, holder: PeerRef, generation: u32 },
+    #[error("task {task} is in generation {now}, not {seen}")]
+    StaleGeneration { task: TaskRef, seen: u32, now: u32 },
+    #[error("task {task} has changed since revision {seen}, and is now at {now}")]
+    StaleRevision { task: TaskRef, seen: u32, now: u32 },
+    #[error("that key was used for checkpoint {0}, which says something else")]
+    KeyReused(u32),
+    #[error("task {task} has {}", if open.is_empty() { "no open blocker".into() } else { format!("these open blockers: {}", list(open)) })]
+    WhichBlocker { task: TaskRef, open: Vec<u32> },
+    #[error("task {task} cannot be finished while blocker {} is open", list(open))]
+    Blocked { task: TaskRef, open: Vec<u32> },
+    #[error("the person put task {0} on hold")]
+    HeldByThePerson(TaskRef),
+    #[error("task {task} cannot be finished without this evidence: {}", list(names))]
+    MissingEvidence { task: TaskRef, names: Vec<String> },
+    #[error("the evidence for task {task} says nothing of {}, which the order named", list(numbers))]
+    UncoveredNumbers { task: TaskRef, numbers: Vec<u32> },
+    #[error("task {0} is not an order that waits to be confirmed")]
+    NotUnconfirmed(TaskRef),
+
+    #[error("claims are exclusive, and task {task} holds {ground}")]
+    Exclusive { task: TaskRef, ground: String },
+    #[error("there is no request {0}")]
+    UnknownRequest(MessageRef),
+    #[error("request {request} is {state}")]
+    RequestClosed { request: MessageRef, state: RequestState },
+    #[error("that is for {peer} to say of request {request}")]
+    NotYourRequest { request: MessageRef, peer: PeerRef },
+    #[error("request {request} cannot be resolved while the two tasks overlap in {ground}")]
+    OverlapStands { request: MessageRef, ground: String },
+    #[error("{0} already has {MAX_OPEN_REQUESTS} open requests")]
+    TooManyRequests(PeerRef),
+
+    #[error("there is no memory {0}")]
+    UnknownMemory(MemoryRef),
+    #[error("memory {0} has been forgotten or superseded")]
+    MemoryRetired(MemoryRef),
+    #[error("memory {memory} is {author}'s")]
+    NotYourMemory { memory: MemoryRef, author: PeerRef },
+    #[error("no lesson has the class {0}")]
+    UnknownLesson(String),
+    #[error("the lesson {0} has been seen only once")]
+    NotACandidate(String),
+    #[error("the lesson {0} has no rule")]
+    NoRule(String),
+    #[error("there are already {MAX_RULES} rules, which is all that a primer carries")]
+    TooManyRules,
+    #[error("that is not the delivery of one of your briefings")]
+    NotYourBriefing,
 
     #[error("task {0} is private, so only the peer named local may work on it and only the person may review it")]
     PrivateTask(TaskRef),

@@ -1,15 +1,15 @@
 //! Everything that the events add up to. Each concept adds its own queries to [`State`] in its own module.
 
-use std::collections::BTreeMap;
 use std::fmt::Display;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::event::{Event, Fact, Stamp};
+use super::event::{Cursor, Event, Fact, Stamp};
 use super::id::{CloneName, Id, Ref};
 use super::refusal::Refusal;
 use super::rows::{Rows, Slot};
-use super::{board, commits, mail, peer, team, turns};
+use super::{board, commits, mail, memory, peer, team, turns, watch};
 
 /// Shards under this directory are what hooks read. They stay small however long the history is.
 pub const HOT_DIR: &str = "now";
@@ -17,11 +17,13 @@ pub const HOT_DIR: &str = "now";
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Counters {
-    /// The last sequence number seen from each clone.
-    pub cursor: BTreeMap<CloneName, u64>,
+    pub cursor: Cursor,
+    /// The earliest and the latest time of any event.
+    pub span: Option<(Timestamp, Timestamp)>,
     pub tasks: u32,
     pub turns: u32,
     pub messages: u32,
+    pub memories: u32,
     /// Set by an event of a kind that this version does not know. A checkpoint would leave its effect out.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub incomplete: bool,
@@ -138,6 +140,9 @@ impl State {
             Fact::Commit(fact) => commits::apply(self, stamp, fact),
             Fact::Quota(fact) => team::apply(self, fact)?,
             Fact::Release(fact) => board::apply_to_release(self, stamp, fact)?,
+            Fact::Request(fact) => board::apply_to_request(self, stamp, fact)?,
+            Fact::Memory(fact) => memory::apply(self, stamp, fact)?,
+            Fact::Chase(fact) => watch::apply(self, fact),
             Fact::Unknown => self.update_counters(|counters| counters.incomplete = true),
         }
         self.advance(stamp);
@@ -147,6 +152,8 @@ impl State {
     fn advance(&mut self, stamp: &Stamp) {
         self.update_counters(|counters| {
             counters.cursor.insert(stamp.by.clone.clone(), stamp.seq);
+            let (earliest, latest) = counters.span.unwrap_or((stamp.at, stamp.at));
+            counters.span = Some((earliest.min(stamp.at), latest.max(stamp.at)));
         });
     }
 }

@@ -23,6 +23,11 @@ pub fn require(what: &'static str, text: &str, limit: usize) -> Result<String, R
     if text.trim().is_empty() { Err(Refusal::Empty(what)) } else { admit(what, text, limit) }
 }
 
+/// Only a hash of a request's key is stored, so a key can be anything without being masked.
+pub fn key(key: &str) -> Result<String, Refusal> {
+    require("the key", key, MAX_TITLE_BYTES).map(|_| blake3::hash(key.as_bytes()).to_hex()[..32].into())
+}
+
 pub fn admit_count(what: &'static str, count: usize) -> Result<(), Refusal> {
     if count > MAX_LIST_ITEMS { Err(Refusal::TooLong { what, limit: MAX_LIST_ITEMS, unit: "items" }) } else { Ok(()) }
 }
@@ -52,7 +57,11 @@ pub fn inert(text: &str) -> Cow<'_, str> {
 
 /// Another's words inside one of ahub's sentences. They cannot close the quotes or start a line.
 pub fn quoted(text: &str) -> String {
-    format!("\"{}\"", inert(&shortened(text, 120).replace('\\', "\\\\").replace('"', "\\\"")))
+    quoted_up_to(text, 120)
+}
+
+pub fn quoted_up_to(text: &str, characters: usize) -> String {
+    format!("\"{}\"", inert(&shortened(text, characters).replace('\\', "\\\\").replace('"', "\\\"")))
 }
 
 /// At most `limit` characters, the last of them an ellipsis if any were cut.

@@ -38,6 +38,7 @@ pub fn run(hub: &Hub, daemon_pid: Option<u32>) -> Result<Diagnosis> {
         let log = log(hub, &site);
         let turns = (log.level == Level::Ok).then(|| turns(hub));
         add("hub", [log].into_iter().chain(turns).chain([daemon(daemon_pid)]).collect());
+        add("memory", memories_adrift(hub));
         add("git", git_hooks::check(&site)?.into_iter().chain(failures(hub, "git")).collect());
         for client in CLIENTS {
             if ledger.clients.contains(client.name()) {
@@ -81,6 +82,14 @@ fn turns(hub: &Hub) -> Finding {
         ),
         Err(err) => Finding::problem(format!("the turns' snapshots could not be checked: {err}"), "run `git fsck`"),
     }
+}
+
+fn memories_adrift(hub: &Hub) -> Vec<Finding> {
+    let note = |(id, path): (_, String)| {
+        let remedy = format!("run `ahub memory forget {id}`, unless it still holds");
+        Finding::note(format!("memory {id} is about {path}, which is gone"), remedy)
+    };
+    hub.memories_adrift().unwrap_or_default().into_iter().map(note).collect()
 }
 
 fn daemon(pid: Option<u32>) -> Finding {

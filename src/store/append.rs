@@ -11,10 +11,10 @@ use super::commit::Draft;
 use super::journal::{self, Record};
 use super::load::Tail;
 use super::objects::Objects;
-use super::{Error, LOG_REF, Log, Result};
+use super::{Error, LOG_REF, Log, Result, history};
 use crate::model::event::Event;
 use crate::model::rows::Changes;
-use crate::model::state::State;
+use crate::model::state::{Counters, State};
 use crate::sys::lock::DirLock;
 use crate::sys::refs::{self, Flush};
 use crate::sys::{durable, loose};
@@ -36,14 +36,14 @@ impl Log {
         let head = self.head()?;
         let mut tail = self.tail(&head)?;
         let mut state = tail.state(home)?;
-        let replayed = state.rows.take_recent();
+        let (replayed, counters) = (state.rows.take_recent(), state.counters());
 
         let decided = decide(&mut state);
         state.rows.check().map_err(Error::from)?;
         let (answer, events) = decided?;
         if !events.is_empty() {
             let journal_len = self.catch_up(&tail, head.reference, &replayed)?;
-            self.append(&tail, journal_len, &mut state, &events)?;
+            self.append(&tail, journal_len, counters, &mut state, &events)?;
         }
         Ok(answer)
     }
@@ -76,12 +76,21 @@ impl Log {
         Ok(journal::start(&self.journal_file(), &tail.base, &tail.tree, &tail.checkpoint.hot_shards()?, &records)?)
     }
 
-    fn append(&self, tail: &Tail<'_>, journal_len: usize, state: &mut State, events: &[Event]) -> Result<()> {
+    /// `counters` are those from before the events.
+    fn append(
+        &self,
+        tail: &Tail<'_>,
+        journal_len: usize,
+        counters: Counters,
+        state: &mut State,
+        events: &[Event],
+    ) -> Result<()> {
         let draft = Draft::of(events, state);
         let changes = state.rows.take_recent();
         let row_bytes: usize = changes.values().flat_map(|rows| rows.values().flatten()).map(String::len).sum();
         let is_long = tail.commits.len() >= MAX_TAIL_COMMITS || journal_len + draft.len() + row_bytes > MAX_TAIL_BYTES;
         if is_long && !state.counters().incomplete {
+            history::put_signpost(state, tail.tip(), counters);
             let shards = state.rows.changed_shards();
             state.rows.check()?;
             self.flush_commits(tail)?;

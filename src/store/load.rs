@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use gix::ObjectId;
@@ -12,14 +11,10 @@ use super::commit::Commit;
 use super::journal::{self, Journal};
 use super::objects::Objects;
 use super::{Error, LOG_REF, Log, Result};
-use crate::model::event::Event;
 use crate::model::id::CloneName;
 use crate::model::rows::{Changes, NoShards, Rows};
 use crate::model::state::State;
 use crate::sys::refs;
-
-/// The last sequence number that a reader has seen from each clone.
-pub type Cursor = BTreeMap<CloneName, u64>;
 
 /// The ref and the journal, as read at one moment.
 #[derive(PartialEq)]
@@ -79,27 +74,6 @@ impl Log {
         };
         self.recall.state.replace(Some((head, state.clone())));
         Ok(state)
-    }
-
-    /// The events that `cursor` has not seen, in the log's order.
-    pub fn events_after(&self, cursor: &Cursor) -> Result<Vec<Event>> {
-        let Some(home) = self.clone_name()? else { return Ok(Vec::new()) };
-        let head = self.head()?;
-        let mut tail = self.tail(&head)?;
-        let seen = |clone: &CloneName| cursor.get(clone).copied().unwrap_or(0);
-        let latest = tail.state(home)?.counters().cursor;
-        let missing: u64 = latest.iter().map(|(clone, seq)| seq.saturating_sub(seen(clone))).sum();
-
-        let (mut events, mut next) = (Vec::new(), Some(tail.tip()));
-        while let Some(id) = next.filter(|_| (events.len() as u64) < missing) {
-            let bytes =
-                tail.commits.pop().map_or_else(|| tail.objects.read(&id).map(Cow::Owned), |(_, bytes)| Ok(bytes))?;
-            let commit = Commit::decode(&bytes, tail.objects.hash())?;
-            events.extend(commit.events()?.into_iter().rev().filter(|it| it.stamp.seq > seen(&it.stamp.by.clone)));
-            next = commit.parent();
-        }
-        events.reverse();
-        Ok(events)
     }
 
     /// The ref is read first: a writer moves it last, so it is never ahead of the journal that is read after it.

@@ -6,6 +6,7 @@ mod append;
 mod checkpoint;
 mod commit;
 mod create;
+mod history;
 mod journal;
 mod load;
 mod objects;
@@ -14,7 +15,7 @@ mod watch;
 
 use std::path::{Path, PathBuf};
 
-pub use load::Cursor;
+pub use history::Stretch;
 pub use watch::Subscription;
 
 use crate::model::id::CloneName;

@@ -49,6 +49,8 @@ struct LogEntry {
     new: Option<ObjectId>,
     /// `None` for a plain commit.
     effect: Option<Effect>,
+    /// For a merge or a pull, when it was, in seconds.
+    merged: Option<i64>,
 }
 
 /// Needs no git configuration, so it is cheap enough for any hook.
@@ -118,7 +120,7 @@ impl Repository {
         if from == to {
             return Ok(Vec::new());
         }
-        let log = if self.refs.is_some() { self.files_log()? } else { self.reftable_log(REFTABLE_ENTRIES)? };
+        let log = self.log()?;
         let find = |skip: usize, mark| Some(skip + log[skip..].iter().position(|entry| entry.mark == mark)?);
         let start = to.entry.filter(|_| from.entry != to.entry).and_then(|mark| find(0, mark));
         let end = start.and_then(|start| from.entry.map_or(Some(log.len()), |mark| find(start, mark)));
@@ -140,14 +142,25 @@ impl Repository {
         Ok(moves)
     }
 
+    /// From and to, oldest first.
+    pub fn merges_since(&self, second: i64) -> Result<Vec<(Oid, Oid)>> {
+        let merges = self.log()?.into_iter().take(REFTABLE_ENTRIES).rev().filter(|it| it.merged >= Some(second));
+        Ok(merges.filter_map(|it| Some((Oid(it.old?), Oid(it.new?)))).filter(|(old, new)| old != new).collect())
+    }
+
+    fn log(&self) -> Result<Vec<LogEntry>> {
+        if self.refs.is_some() { self.files_log() } else { self.reftable_log(REFTABLE_ENTRIES) }
+    }
+
     /// Newest first.
     fn files_log(&self) -> Result<Vec<LogEntry>> {
         let path = self.git_dir.join("logs/HEAD");
         let text = if_exists(fs::read(&path)).at("read", &path)?.unwrap_or_default();
         let entry = |line: &[u8]| {
             let mut ids = line.split_str(" ").map(commit);
-            let message = line.split_once_str("\t").map_or(&[][..], |(_, message)| message);
-            LogEntry { mark: mark(line), old: ids.next().flatten(), new: ids.next().flatten(), effect: effect(message) }
+            let (header, message) = line.split_once_str("\t").unwrap_or((line, b""));
+            let (old, new) = (ids.next().flatten(), ids.next().flatten());
+            LogEntry { mark: mark(line), old, new, effect: effect(message), merged: merge_time(header, message) }
         };
         Ok(text.lines().rev().map(entry).collect())
     }
@@ -161,8 +174,14 @@ impl Repository {
         let id = |line: &[u8]| commit(line.split_str("\t").next()?);
         let older = text.lines().skip(1).map(id).chain([None]);
         let entry = |(line, old): (&[u8], _)| {
-            let message = line.splitn_str(3, "\t").nth(2).unwrap_or_default();
-            LogEntry { mark: mark(line), old, new: id(line), effect: effect(message) }
+            let [date, message] = [1, 2].map(|field| line.splitn_str(3, "\t").nth(field).unwrap_or_default());
+            LogEntry {
+                mark: mark(line),
+                old,
+                new: id(line),
+                effect: effect(message),
+                merged: merge_time(date, message),
+            }
         };
         Ok(text.lines().zip(older).map(entry).collect())
     }
@@ -174,6 +193,13 @@ fn mark(line: &[u8]) -> u32 {
 
 fn commit(hex: &[u8]) -> Option<ObjectId> {
     ObjectId::from_hex(hex).ok().filter(|id| !id.is_null())
+}
+
+/// `dated` ends with the time and its zone.
+fn merge_time(dated: &[u8], message: &[u8]) -> Option<i64> {
+    let is_merge = ["merge ", "pull", "commit (merge)"].iter().any(|start| message.starts_with_str(start));
+    let is_own_work = message.split_str(":").next().is_some_and(|it| it.ends_with_str("(pick)"));
+    dated.to_str().ok().filter(|_| is_merge && !is_own_work)?.rsplit([' ', '{']).nth(1)?.parse().ok()
 }
 
 /// Git does not translate these messages.

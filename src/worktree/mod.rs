@@ -20,6 +20,7 @@ mod index;
 mod landing;
 mod linked;
 mod merge;
+mod merged;
 mod notes;
 mod outlook;
 mod overlay;

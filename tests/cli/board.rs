@@ -22,7 +22,7 @@ fn a_task_goes_from_proposal_to_approval() {
     Task 1: Cover login
     state        changes_requested
     class        test
-    owner        ada
+    owner        ada (generation 1, revision 5)
     reviewer     bob
     proposed     by user, 0s ago
     branch       main
@@ -158,8 +158,9 @@ fn overlapping_claims_are_told_to_both_owners() {
     assert_snapshot!(env.peer("bob").ahub(&["task", "accept", "2", "--path", "src/*/token.rs", "--symbol", "login"]), @r#"
     Task 2 "Authors" is in progress, claimed by bob.
     It overlaps ada's task 1 in src/auth/**, login.
+    Request 1 from bob to ada is open.
     "#);
-    assert_snapshot!(env.peer("ada").ahub(&["inbox"]), @r#"[ahub] notice, 0s ago (delivery 1.1): bob claimed task 2 "Authors", which overlaps your task 1 in src/auth/**, "login"."#);
+    assert_snapshot!(env.peer("ada").ahub(&["inbox"]), @r#"[ahub] notice, 0s ago (delivery 1.1): bob claimed task 2 "Authors", which overlaps your task 1 in src/auth/**, "login". Say how to settle it: `ahub request reply 1 split|join|handover|decline`."#);
 }
 
 #[test]

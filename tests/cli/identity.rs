@@ -47,7 +47,7 @@ fn the_primer_is_short_and_names_the_peer() {
     let primer = Session::told(&claude.hook("SessionStart", json!({"source": "compact"})));
     assert!(primer.len() < 2048, "{}", primer.len());
     assert!(primer.starts_with("[ahub] You are the peer named claude. "), "{primer}");
-    assert!(primer.contains("\nAlso here: codex.\nYours, in progress: task 1 "), "{primer}");
+    assert!(primer.contains("\nAlso here: codex.\n") && primer.contains("\nYours, in progress: task 1 "), "{primer}");
 }
 
 #[test]
@@ -270,7 +270,7 @@ fn bad_invocations_name_their_cause() {
     exit: 2
     stderr:
     error: unrecognized subcommand 'bord'
-    hint: a similar subcommand exists: 'board'
+    hint: some similar subcommands exist: 'order', 'board'
     ");
     assert_snapshot!(env.ahub(&["board", "open", "--json"]), @r#"
     exit: 2

@@ -180,7 +180,7 @@ fn blame_covers_uncommitted_lines_and_falls_back_on_gits_author() {
     Task 1: Work of ada
     state        in_progress
     class        implement
-    owner        ada
+    owner        ada (generation 1, revision 2)
     proposed     by ada, 0s ago
     branch       work
     worktree     [ROOT]/repo

@@ -67,7 +67,7 @@ fn a_checkpoint_and_its_tail_give_what_a_full_replay_gives() {
     assert_eq!(env.json(&["board"]), board);
 
     let log = ahub::store::Log::new(env.path(".git/ahub"));
-    let (stored, events) = (log.state().unwrap(), log.events_after(&ahub::store::Cursor::new()).unwrap());
+    let (stored, events) = (log.state().unwrap(), log.events_after(&ahub::model::event::Cursor::new()).unwrap());
     let no_rows =
         ahub::model::rows::Rows::new(std::rc::Rc::new(ahub::model::rows::NoShards), ahub::model::rows::Changes::new());
     let mut replayed = ahub::model::state::State::new(stored.user().clone, no_rows);

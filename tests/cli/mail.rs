@@ -359,9 +359,9 @@ fn mail_keeps_an_agent_from_stopping_only_so_often() {
         say(&env.user(), &["@claude", &n.to_string()]);
         claude.stop()["decision"] == "block"
     };
-    assert_eq!((0..20).take_while(is_blocked).count(), 5);
-    assert_snapshot!(env.ahub(&["inbox"]), @"[ahub] notice, 0s ago (delivery 7.1): Your message 6 waits for the next prompt of claude, who cannot be woken.");
-    assert!(claude.prompt().ends_with("> 5"));
+    assert_eq!((0..20).take_while(is_blocked).count(), 2);
+    assert_snapshot!(env.ahub(&["inbox"]), @"[ahub] notice, 0s ago (delivery 4.1): Your message 3 waits for the next prompt of claude, who cannot be woken.");
+    assert!(claude.prompt().ends_with("> 2"));
 }
 
 #[test]

@@ -5,6 +5,7 @@
 mod across;
 mod bisect;
 mod board;
+mod briefing;
 mod checks;
 mod commit;
 mod conflicts;
@@ -12,6 +13,7 @@ mod daemon;
 mod demo;
 mod doctor;
 mod git_hooks;
+mod handover;
 mod hook_managers;
 mod identity;
 mod interleaving;
@@ -34,6 +36,7 @@ mod turns;
 mod undo;
 mod waking;
 mod warnings;
+mod watchdog;
 mod worktrees;
 
 #[test]

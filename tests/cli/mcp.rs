@@ -7,9 +7,9 @@ use crate::support::{McpClient, TestEnv};
 fn the_schemas_are_small() {
     let env = TestEnv::new();
     let tools = McpClient::start(&env.user()).request("tools/list", json!({}))["result"]["tools"].take();
-    assert!(tools.to_string().len() < 6000, "{} bytes", tools.to_string().len());
+    assert!(tools.to_string().len() < 8000, "{} bytes", tools.to_string().len());
     let names: Vec<_> = tools.as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap()).collect();
-    assert_snapshot!(names.join(" "), @"hub_send hub_inbox hub_task_propose hub_task_accept hub_task_decline hub_task_done hub_task_list hub_task_show hub_checkpoint hub_review hub");
+    assert_snapshot!(names.join(" "), @"hub_send hub_inbox hub_task_propose hub_task_accept hub_task_decline hub_task_done hub_task_list hub_task_show hub_checkpoint hub_remember hub_review hub");
 }
 
 #[test]

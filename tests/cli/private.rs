@@ -82,7 +82,7 @@ fn from_proposal_to_approval_only_the_persons_task_show_prints_what_it_says() {
     state        approved
     class        implement
     private      for the peer named local; only the person can read it
-    owner        local
+    owner        local (generation 1, revision 8)
     reviewer     user
     proposed     by user, 0s ago
     branch       main
@@ -91,10 +91,12 @@ fn from_proposal_to_approval_only_the_persons_task_show_prints_what_it_says() {
     Detail
       987-65-4321
 
-    Checkpoint
-      by local, 0s ago
+    Checkpoints
+      1. progress by local, 0s ago
+         [pii]
+
+    Next
       [pii]
-      next: [pii]
 
     Summary
       [pii]

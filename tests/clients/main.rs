@@ -3,6 +3,7 @@
 #![expect(clippy::unwrap_used, reason = "a panic is how a test's helper fails it")]
 
 mod edits;
+mod handover;
 mod harness;
 mod identity;
 mod messages;

@@ -6,14 +6,17 @@ mod commits;
 mod conflicts;
 mod landing;
 mod mail;
+mod memory;
 mod roster;
 mod team;
 mod turns;
+mod watch;
 
 pub use bisect::bisect;
 use jiff::Timestamp;
 pub use landing::land;
 pub use turns::finished_run;
+pub use watch::entry;
 
 use super::ui::Page;
 use crate::hub::Reply;
@@ -39,6 +42,16 @@ pub fn reply(page: &mut Page, reply: &Reply, as_patch: bool) {
         | Reply::Assign(task)
         | Reply::Escalate(task)
         | Reply::Unassign(task)
+        | Reply::Takeover(task)
+        | Reply::Hold(task)
+        | Reply::ResumeTask(task)
+        | Reply::Unblock(task)
+        | Reply::Question(task)
+        | Reply::Answer(task)
+        | Reply::Join(task)
+        | Reply::Leave(task)
+        | Reply::OpenOrder(task)
+        | Reply::ConfirmOrder(task)
         | Reply::Cancel(task) => board::changed(page, task),
         Reply::Done(task) => board::finished(page, task),
         Reply::Turns(list) => turns::list(page, list),
@@ -65,7 +78,31 @@ pub fn reply(page: &mut Page, reply: &Reply, as_patch: bool) {
         Reply::GetSetting(setting) => team::setting_value(page, setting),
         Reply::SetSetting(setting) => team::setting(page, setting),
         Reply::Trust(trusted) => team::trusted(page, trusted),
-        Reply::Checkpoint(task) => page.line(format_args!("Recorded where task {} stands.", task.line.id)),
+        Reply::Checkpoint(it) => page
+            .line(format_args!("Recorded {} {} of task {}, at revision {}.", it.kind, it.number, it.task, it.revision)),
+        Reply::Estimate(task) => {
+            page.line(format_args!("Task {} should take {}.", task.line.id, board::estimates(task)))
+        }
+        Reply::Preflight(view) => watch::preflight(page, view),
+        Reply::Requests(view) => watch::requests(page, &view.requests),
+        Reply::MoveRequest(request) => page.line(format_args!("Request {} is {}.", request.id, request.state)),
+        Reply::Brief(view) => watch::brief(page, view, false),
+        Reply::Overview(view) => watch::brief(page, view, true),
+        Reply::Acknowledge(it) => {
+            page.line(if it.moved { "Marked as read." } else { "You had already read that far." })
+        }
+        Reply::Narrate(narration) => watch::narration(page, narration),
+        Reply::Problems(view) => watch::problems(page, view),
+        Reply::Tick(view) => watch::tick(page, view),
+        Reply::Orders(view) => watch::orders(page, view),
+        Reply::OrderTemplate(template) => page.verbatim(template.text),
+        Reply::Remember(view) | Reply::Supersede(view) => memory::remembered(page, view),
+        Reply::SearchMemory(view) => memory::memories(page, &view.memories),
+        Reply::ShowMemory(view) => memory::memory(page, view),
+        Reply::Forget(view) => page.line(format_args!("Forgot memory {}.", view.id)),
+        Reply::Lessons(view) => memory::lessons(page, &view.lessons),
+        Reply::Promote(view) | Reply::Demote(view) | Reply::Address(view) => memory::lesson(page, view),
+        Reply::Ask(answer) => memory::answer(page, answer),
         Reply::Prioritise(task) => {
             page.line(format_args!("Task {} has priority {}.", task.line.id, task.line.priority))
         }

@@ -2,8 +2,8 @@ use jiff::Timestamp;
 
 use super::{board, commits};
 use crate::cli::ui::{BOLD, CAUTION, Cell, DIM, GOOD, PLAIN, Page};
-use crate::hub::brief::BriefView;
 use crate::hub::planning::{ReleaseView, ReleasesView};
+use crate::hub::review_brief::ReviewBriefView;
 use crate::hub::settings::{Setting, SettingsView, Trusted};
 use crate::hub::team::{BudgetView, PeerBudget, RouteView};
 use crate::model::text::{count, list, span};
@@ -109,7 +109,7 @@ pub fn release(page: &mut Page, release: &ReleaseView, with_tasks: bool) {
     }
 }
 
-pub fn brief(page: &mut Page, view: &BriefView) {
+pub fn brief(page: &mut Page, view: &ReviewBriefView) {
     board::task(page, &view.task);
     if let Some(guide) = &view.guide {
         page.line("");

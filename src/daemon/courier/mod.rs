@@ -30,6 +30,7 @@ enum Errand {
     Sweep,
     Settle,
     Check,
+    Chase,
     /// Recording what a client says of its quota, and of turns that have ended.
     Follow(PeerId),
     Wake(PeerId),
@@ -90,7 +91,8 @@ impl Courier {
             hub.settle_if_due().and_then(|()| Ok(!hub.is_unsettled()?))
         })?;
         self.plan(Errand::Check, hub.has_pending_checks()?.then_some(Timestamp::MIN), Hub::oversee_checks)?;
-        agenda.sessions.into_iter().try_for_each(|resident| self.attend(&hub, resident))
+        agenda.sessions.into_iter().try_for_each(|resident| self.attend(&hub, resident))?;
+        self.plan(Errand::Chase, hub.chasing_time()?, |hub| hub.chase().map(|_| true))
     }
 
     fn attend(&mut self, hub: &Hub, resident: Resident) -> Result<()> {

@@ -58,6 +58,29 @@ impl Hub {
         }
     }
 
+    /// Records what merges and pulls have brought to this work tree since the hub began, where that can be written.
+    pub(in crate::hub) fn catch_up_with_merges(&self) -> Result<()> {
+        let tree = self.worktree();
+        let commits = self.read(|state| {
+            let began = state.counters().span.filter(|_| self.project.top.is_some());
+            let mut moves = began.map_or(Ok(Vec::new()), |(began, _)| tree.merges_since(began))?;
+            moves.retain(|(_, new)| !state.was_merged(*new) && tree.subject(*new).is_some());
+            Ok(moves
+                .into_iter()
+                .map(|(old, new)| tree.steps_between(old, new))
+                .collect::<Result<Vec<_>, _>>()?
+                .concat())
+        })?;
+        if commits.is_empty() {
+            return Ok(());
+        }
+        let record = |decision: &mut crate::model::decision::Decision<'_>| {
+            decision.actor = decision.user();
+            Ok(commits.iter().try_for_each(|&id| decision.record_merge(id, &tree.subject(id).unwrap_or_default()))?)
+        };
+        self.write_unasked(record).or_else(|err| if err.is_forbidden() { Ok(()) } else { Err(err) })
+    }
+
     /// The commits that hold a task's work: those on a branch, and those that were left behind with no successor.
     pub(in crate::hub) fn commits_of(&self, state: &State, task: &TaskId) -> [Vec<CommitView>; 2] {
         let (stale, current): (Vec<_>, Vec<_>) = state.commits_of_task(task).into_iter().partition(|it| it.stale);

@@ -108,7 +108,7 @@ impl Survey<'_> {
 
     fn uncommitted_in(&self, name: &WorktreeName, path: &RepoPath) -> Result<Vec<Afar>> {
         let Some(tree) = self.tree.sibling(name) else { return Ok(Vec::new()) };
-        let (stakes, text) = Survey::without_claims(self.state, &tree, self.me).stakes_on_disk(path)?;
+        let (stakes, text) = self.of_work_in(&tree).stakes_on_disk(path)?;
         if stakes.is_empty() {
             return Ok(Vec::new());
         }

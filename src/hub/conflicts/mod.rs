@@ -146,18 +146,30 @@ pub(super) struct Survey<'a> {
     pub state: &'a State,
     pub tree: &'a Worktree,
     me: Option<&'a PeerId>,
+    /// Others'.
     claims: Vec<Claim>,
+    /// The tasks that the caller owns or helps with. Whoever did the work on them, it is no reason to warn.
+    shared: Vec<TaskId>,
     tips: OnceCell<afar::Tips>,
 }
 
 impl<'a> Survey<'a> {
     pub fn new(state: &'a State, tree: &'a Worktree, me: Option<&'a PeerId>) -> Self {
-        let claims = state.claims().filter(|claim| Some(&claim.owner) != me).collect();
-        Self { claims, ..Self::without_claims(state, tree, me) }
+        let (shared, claims): (Vec<_>, _) = state.claims().partition(|claim| me.is_some_and(|me| claim.involves(me)));
+        let shared = shared.into_iter().filter(|claim| claim.state.is_active()).map(|claim| claim.task).collect();
+        Self { state, tree, me, claims, shared, tips: OnceCell::new() }
     }
 
-    fn without_claims(state: &'a State, tree: &'a Worktree, me: Option<&'a PeerId>) -> Self {
-        Self { state, tree, me, claims: Vec::new(), tips: OnceCell::new() }
+    /// Of another work tree, without the claims, which hold everywhere.
+    fn of_work_in<'b>(&'b self, tree: &'b Worktree) -> Survey<'b> {
+        Survey {
+            state: self.state,
+            tree,
+            me: self.me,
+            claims: Vec::new(),
+            shared: self.shared.clone(),
+            tips: OnceCell::new(),
+        }
     }
 
     /// Others' stakes in `path`, and the text that their marks refer to. `text` is called only if it is needed.
@@ -210,6 +222,7 @@ impl<'a> Survey<'a> {
     /// A change that may be the caller's own is no reason to warn them.
     fn is_anothers(&self, touch: &Recorded) -> bool {
         self.me.is_none_or(|me| touch.peer != *me && (me.local.is_user() || !touch.touch.candidates.contains(me)))
+            && touch.touch.task.as_ref().is_none_or(|task| !self.shared.contains(task))
     }
 
     fn is_live(&self, touch: &Recorded) -> bool {

@@ -32,18 +32,15 @@ impl Desk<'_> {
 
     /// Whether a command is running whose changes have yet to be recorded.
     pub fn has_running_command(&self) -> bool {
-        self.notes.calls.iter().any(|open| matches!(open.call.writer.kind, CallKind::Shell | CallKind::Run))
+        self.notes.calls.iter().any(OpenCall::is_command)
     }
 
     /// Records what a peer's running commands have changed so far, and lets them go on from here.
     pub fn record_so_far(&mut self, peer: &PeerId) -> Result<()> {
-        let is_running = |it: &OpenCall| {
-            it.call.writer.peer == *peer && matches!(it.call.writer.kind, CallKind::Shell | CallKind::Run)
-        };
-        for mut open in self.take_calls(is_running) {
+        for mut open in self.take_calls(|it| it.call.writer.peer == *peer && it.is_command()) {
             let recorded = self
                 .infer_touches(&open, Ending::Returned(now()))
-                .and_then(|touches| self.record(&open.call, touches, false));
+                .and_then(|touches| self.store(&open.call, touches, false, false));
             if recorded.is_ok() {
                 open.start = self.try_snapshot(&[]).ok().flatten().map_or(Start::Nothing, Start::Snapshot);
                 open.call.since = self.hub.read(|state| Ok(state.sequence()))?;
@@ -55,7 +52,11 @@ impl Desk<'_> {
     }
 
     pub fn take_calls(&mut self, chosen: impl Fn(&OpenCall) -> bool) -> Vec<OpenCall> {
-        self.notes.calls.extract_if(.., |open| chosen(open)).collect()
+        let taken: Vec<_> = self.notes.calls.extract_if(.., |open| chosen(open)).collect();
+        self.notes
+            .last_commands
+            .extend(taken.iter().filter(|it| it.is_command()).map(|it| (it.call.writer.peer.clone(), now())));
+        taken
     }
 
     /// The touches of `path` in this work tree since a call began.
@@ -111,6 +112,11 @@ impl Desk<'_> {
 
     /// Stores a call's touches, and tells everyone whose work they meet. Returns what the caller should hear.
     pub fn record(&mut self, call: &Call, touches: Vec<Touch>, wiped: bool) -> Result<String> {
+        self.store(call, touches, wiped, true)
+    }
+
+    /// Unless the answer `is_heard`, memories are kept for an edit whose answer is.
+    fn store(&mut self, call: &Call, touches: Vec<Touch>, wiped: bool, is_heard: bool) -> Result<String> {
         let touches = self.withhold(call, touches)?;
         if touches.is_empty() {
             return Ok(String::new());
@@ -120,8 +126,11 @@ impl Desk<'_> {
             self.hub.read(|state| Survey::new(state, &self.tree, Some(&call.writer.peer)).collisions_of(&touches))?;
         self.hub.write_unasked(|decision| {
             decision.actor = call.writer.peer.clone();
+            let edited: Vec<_> = touches.iter().filter(|it| it.is_certain()).map(|it| it.change.path.clone()).collect();
             decision.record_touches(&call.turn, touches, call.since)?;
-            announce(decision, &call.turn, collisions, wiped)
+            let memories = if is_heard { decision.recall(&edited)? } else { Vec::new() };
+            let memories = memories.iter().flat_map(|sentence| ["[ahub] ", sentence, "\n"]);
+            Ok(announce(decision, &call.turn, collisions, wiped)? + &memories.collect::<String>())
         })
     }
 

@@ -6,18 +6,19 @@ mod calls;
 mod private;
 mod turns;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 pub(super) use calls::new_call;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Hub, Result};
 use crate::model::content::{Content, Oid};
-use crate::model::id::TurnId;
+use crate::model::id::{PeerId, TurnId};
 use crate::model::path::RepoPath;
-use crate::model::turns::attribution::Call;
+use crate::model::turns::attribution::{Call, CallKind};
 use crate::model::turns::{Touch, TurnFact, TurnState};
 use crate::sys::{self, durable};
 use crate::worktree::{Locked, Snapshot, Worktree};
@@ -26,10 +27,13 @@ use crate::worktree::{Locked, Snapshot, Worktree};
 const REMEMBERED_REFUSALS: usize = 128;
 
 #[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 struct Notes {
     turns: Vec<TurnNote>,
     calls: Vec<OpenCall>,
     refused: Vec<String>,
+    /// When each peer's last command ended.
+    last_commands: BTreeMap<PeerId, Timestamp>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -72,8 +76,14 @@ pub(super) struct Desk<'a> {
 impl Hub {
     /// A look that takes no lock, for hooks that nearly always find nothing.
     pub(super) fn has_open_call(tree: &Worktree, chosen: impl Fn(&OpenCall) -> bool) -> bool {
-        let stored = std::fs::read(notes_file(tree)).unwrap_or_default();
-        serde_json::from_slice(&stored).is_ok_and(|notes: Notes| notes.calls.iter().any(chosen))
+        Notes::glance(tree).calls.iter().any(chosen)
+    }
+
+    /// Each peer's last command in a work tree with when it ended, and those that have not.
+    pub(super) fn commands_in(tree: &Worktree) -> impl Iterator<Item = (PeerId, Option<Timestamp>)> + use<> {
+        let Notes { calls, last_commands, .. } = Notes::glance(tree);
+        let running = calls.into_iter().filter(OpenCall::is_command).map(|open| (open.call.writer.peer, None));
+        last_commands.into_iter().map(|(peer, ended)| (peer, Some(ended))).chain(running)
     }
 
     /// Runs `work` with the work tree locked. The log's lock is only ever taken inside this one.
@@ -88,6 +98,19 @@ impl Hub {
         let notes = serde_json::to_vec(&desk.notes).expect("plain values");
         let saved = if notes == stored { Ok(()) } else { durable::replace(&file, &notes) };
         result.and_then(|answer| Ok(saved.map(|()| answer)?))
+    }
+}
+
+impl Notes {
+    fn glance(tree: &Worktree) -> Self {
+        serde_json::from_slice(&std::fs::read(notes_file(tree)).unwrap_or_default()).unwrap_or_default()
+    }
+}
+
+impl OpenCall {
+    /// One that its peer is waiting for.
+    fn is_command(&self) -> bool {
+        matches!(self.call.writer.kind, CallKind::Shell | CallKind::Run)
     }
 }
 

@@ -1,7 +1,10 @@
 //! Passing facts about a session that are no part of history: small files, unflushed, readable only by their owner.
 
 use std::fs;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::path::PathBuf;
+
+use jiff::Timestamp;
 
 use crate::hub::roster::PeerState;
 use crate::hub::waking::Address;
@@ -15,6 +18,9 @@ const ADDRESS: &str = "address";
 const MISSES: &str = "misses";
 const OCCUPIED: &str = "occupied";
 const CONTINUATIONS: &str = "continuations";
+const PROMPTS: &str = "prompts";
+
+const REMEMBERED_PROMPTS: usize = 8;
 
 pub(in crate::hub) struct Doorstep {
     dir: PathBuf,
@@ -35,6 +41,20 @@ impl Doorstep {
         self.get(ASKING).is_some()
     }
 
+    pub fn asking_since(&self) -> Option<Timestamp> {
+        self.file(ASKING).metadata().ok()?.modified().ok()?.try_into().ok()
+    }
+
+    /// Whether this is one of the last few prompts, of which only hashes are kept.
+    pub fn has_heard(&self, prompt: &impl Hash) -> Result<bool> {
+        let (heard, new) = (
+            self.get(PROMPTS).unwrap_or_default(),
+            BuildHasherDefault::<DefaultHasher>::new().hash_one(prompt).to_string(),
+        );
+        let kept: Vec<_> = [new.as_str()].into_iter().chain(heard.lines()).take(REMEMBERED_PROMPTS).collect();
+        self.set(PROMPTS, Some(&kept.join("\n"))).map(|()| heard.lines().any(|old| old == new))
+    }
+
     pub fn set_asking(&self, is_asking: bool) -> Result<()> {
         self.set(ASKING, is_asking.then_some(""))
     }
@@ -51,7 +71,7 @@ impl Doorstep {
     }
 
     pub fn forget_address(&self) -> Result<()> {
-        [ADDRESS, MISSES, OCCUPIED].into_iter().try_for_each(|fact| self.set(fact, None))
+        [ADDRESS, MISSES, OCCUPIED, PROMPTS].into_iter().try_for_each(|fact| self.set(fact, None))
     }
 
     /// How many attempts to wake the session have come to nothing since it last gave its address.
@@ -73,7 +93,7 @@ impl Doorstep {
         self.set(OCCUPIED, state.map(|state| state.to_string()).as_deref())
     }
 
-    /// How many times mail has kept the agent from stopping in this turn.
+    /// How many times the agent has been kept from stopping in this turn.
     pub fn continuations(&self) -> u32 {
         self.number(CONTINUATIONS)
     }

@@ -22,9 +22,8 @@ use crate::model::tool::edit::FileEdit;
 use crate::model::turns::TurnState;
 use crate::model::turns::attribution::CallKind;
 
-/// Mail keeps an agent from stopping at most this many times in one turn. Clients stop listening after a few more,
-/// and would then drop what was counted as delivered.
-const MAX_CONTINUATIONS: u32 = 5;
+/// An agent is kept from stopping at most this many times in a row, so that nothing can hold it in a loop.
+const MAX_CONTINUATIONS: u32 = 2;
 
 /// One hook call, in no client's dialect.
 #[derive(Clone, Debug, PartialEq)]
@@ -62,6 +61,8 @@ pub enum Activity {
     TurnEnd {
         outcome: TurnState,
         lingering: bool,
+        /// What the agent said last.
+        parting: String,
     },
     SessionEnd {
         clearing: bool,
@@ -163,7 +164,11 @@ impl Hub {
     fn respond(&self, peer: &Peer, event: &HookEvent, mut advice: Advice) -> Result<Advice> {
         let moment = match &event.activity {
             Activity::SessionStart { .. } | Activity::Asking => None,
-            Activity::Prompt { text } => self.begin_turn(peer, event, text).map(|()| Some(Moment::TurnStart))?,
+            Activity::Prompt { text } => {
+                self.begin_turn(peer, event, text)?;
+                advice.add(Advice::context(self.hear_prompt(&peer.id, text)?));
+                Some(Moment::TurnStart)
+            }
             Activity::ToolStart(call) => {
                 advice.add(self.before_tool(peer, event, call)?);
                 None
@@ -173,7 +178,7 @@ impl Hub {
                 Some(Moment::ToolCall)
             }
             Activity::BatchEnd | Activity::LaneEnd => self.abandon_lane(peer, event).map(|()| None)?,
-            Activity::TurnEnd { outcome, lingering } => return self.stop(peer, *outcome, *lingering),
+            Activity::TurnEnd { outcome, lingering, parting } => return self.stop(peer, *outcome, *lingering, parting),
             Activity::SessionEnd { clearing } => self.leave(peer, *clearing).map(|()| None)?,
         };
         // Before a call, mail rides along only if the call goes ahead. A subagent is not who the mail is for.
@@ -225,13 +230,14 @@ impl Hub {
         })
     }
 
-    fn stop(&self, peer: &Peer, outcome: TurnState, lingering: bool) -> Result<Advice> {
+    fn stop(&self, peer: &Peer, outcome: TurnState, lingering: bool, parting: &str) -> Result<Advice> {
         let doorstep = Doorstep::of(self, &peer.id);
         if outcome == TurnState::Completed && doorstep.continuations() < MAX_CONTINUATIONS {
+            let steps = self.steps_before_stopping(&peer.id, parting)?;
             let parcel = self.read(|state| self.dispatch_due(state, &peer.id, Moment::TurnEnd))?;
-            if !parcel.is_empty() {
+            if !(steps.is_empty() && parcel.is_empty()) {
                 doorstep.count_continuation()?;
-                return Ok(Advice { intervenes: true, ..Advice::default() }.with_mail(parcel));
+                return Ok(Advice::refusal(steps).with_mail(parcel));
             }
         }
         doorstep.reset_continuations()?;

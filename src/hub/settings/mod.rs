@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::Value;
 pub use trust::{Trust, Trusted};
 
-use super::{Error, Hub, Result};
+use super::{Access, Caller, Error, Hub, Result};
 use crate::model::settings::{KEYS, Key, Problem, Settings, with_setting};
 use crate::sys::lock::DirLock;
 use crate::sys::{IoContext, Project, durable, if_exists};
@@ -18,6 +18,7 @@ pub const SHARED_SETTINGS: &str = ".agenthub/config.json";
 /// Untracked, and wins.
 pub const LOCAL_SETTINGS: &str = ".agenthub/config.local.json";
 pub const ROUTING: &str = ".agenthub/routing.toml";
+pub const INTENTS: &str = ".agenthub/intents.toml";
 
 #[derive(Debug)]
 pub struct List;
@@ -54,8 +55,12 @@ pub(super) fn load(project: &Project) -> (Settings, Vec<Problem>) {
     let Some(top) = project.main_top().filter(|top| top.join(".agenthub").exists()) else {
         return (settings, problems);
     };
-    for file in [SHARED_SETTINGS, LOCAL_SETTINGS, ROUTING] {
-        let read = if file == ROUTING { Settings::read_routing } else { Settings::read };
+    for file in [SHARED_SETTINGS, LOCAL_SETTINGS, ROUTING, INTENTS] {
+        let read = match file {
+            ROUTING => Settings::read_routing,
+            INTENTS => Settings::read_intents,
+            _ => Settings::read,
+        };
         match if_exists(std::fs::read_to_string(top.join(file))) {
             Ok(text) => problems.extend(text.map(|text| read(&mut settings, file, &text)).unwrap_or_default()),
             Err(err) => problems.push(Problem { file, line: 1, message: format!("it cannot be read: {err}") }),
@@ -98,6 +103,9 @@ impl Hub {
     /// It works on broken settings too, since it may be the way to mend them.
     pub(super) fn set_setting(&self, request: &Set) -> Result<Setting> {
         let name = request.key.to_ascii_lowercase();
+        if self.caller != Caller::Person && (request.shared || !name.starts_with("task_sweep.")) {
+            return Err(Error::NotAllowed { command: "settings set", access: Access::Person });
+        }
         let is_guarded = match Key::find(&name) {
             Some((key, _)) => key.is_guarded,
             None if request.value.is_none() => false,

@@ -16,6 +16,8 @@ use crate::model::secrets::mask;
 use crate::model::state::{State, numbered};
 use crate::model::text::inert;
 
+const RECENT_LANDINGS: usize = 16;
+
 pub type Files = BTreeMap<RepoPath, Content>;
 
 /// Kept apart from the task, which lists read and which has to stay small.
@@ -32,12 +34,27 @@ fn slot(id: &TaskId) -> Slot<Deliverable> {
     numbered("deliverables", 16, id.local.0, &id.clone)
 }
 
+fn landings_slot() -> Slot<Vec<(TaskId, Oid)>> {
+    Slot::new("now/landings", "")
+}
+
 impl State {
     pub fn deliverable_of(&self, id: &TaskId) -> Deliverable {
         self.rows.get(&slot(id)).unwrap_or_default()
     }
 
+    /// The tasks that were landed last, with the commits that did it.
+    pub fn landings(&self) -> Vec<(TaskId, Oid)> {
+        self.rows.get(&landings_slot()).unwrap_or_default()
+    }
+
     pub(super) fn update_deliverable(&mut self, fact: &TaskFact) {
+        if let TaskFact::Landed { task, commit } = fact {
+            let mut landings = self.landings();
+            landings.insert(0, (task.clone(), *commit));
+            landings.truncate(RECENT_LANDINGS);
+            self.rows.put(landings_slot(), &landings);
+        }
         let deliverable = match fact {
             TaskFact::Done { files, .. } | TaskFact::Checked { files, .. } => {
                 Deliverable { files: files.clone(), landed: None }
@@ -62,7 +79,6 @@ impl Decision<'_> {
             check.as_ref().map(Check::last_words).unwrap_or_default()
         );
         self.emit(TaskFact::SentBack { task: id.clone(), reason, check })?;
-        let owner = self.known_task(id)?.owner;
-        owner.map_or(Ok(()), |owner| self.tell_other(&owner, Topic::ChangesWanted(id.clone()), news))
+        self.tell_owner(&self.known_task(id)?, Topic::ChangesWanted(id.clone()), news)
     }
 }

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Check, Checkpoint, Draft, Files, Handover, Place, Plan, Priority, Review, Verdict};
+use super::{Check, Draft, Evidence, Files, Handover, Note, Place, Plan, Priority, Review, Verdict};
 use crate::model::content::Oid;
-use crate::model::id::{PeerId, PeerRef, TaskId};
+use crate::model::id::{MessageId, PeerId, PeerRef, TaskId};
 use crate::model::pattern::Pattern;
 use crate::model::state::State;
 use crate::model::text::quoted;
@@ -40,7 +40,50 @@ pub enum TaskFact {
     },
     Checkpointed {
         task: TaskId,
-        checkpoint: Checkpoint,
+        note: Note,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        key: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        question: Option<MessageId>,
+    },
+    Unblocked {
+        task: TaskId,
+        blocker: u32,
+        reason: String,
+    },
+    /// From the owner of that generation.
+    TakenOver {
+        task: TaskId,
+        generation: u32,
+        place: Place,
+    },
+    /// The actor will start it once its ground is free.
+    Reserved {
+        task: TaskId,
+        #[serde(default, skip_serializing_if = "Plan::is_empty")]
+        plan: Plan,
+    },
+    Joined {
+        task: TaskId,
+    },
+    Left {
+        task: TaskId,
+    },
+    Held {
+        task: TaskId,
+        reason: String,
+    },
+    Resumed {
+        task: TaskId,
+    },
+    Estimated {
+        task: TaskId,
+        minutes: u32,
+        reason: String,
+    },
+    /// The person asked after it.
+    Urged {
+        task: TaskId,
     },
     Prioritised {
         task: TaskId,
@@ -79,6 +122,8 @@ pub enum TaskFact {
         check: Option<Check>,
         #[serde(default, skip_serializing_if = "Files::is_empty")]
         files: Files,
+        #[serde(default, skip_serializing_if = "Evidence::is_empty")]
+        evidence: Evidence,
     },
     Checked {
         task: TaskId,
@@ -118,6 +163,15 @@ impl TaskFact {
             | Self::HandedOver { task, .. }
             | Self::ReviewerChosen { task, .. }
             | Self::Checkpointed { task, .. }
+            | Self::Unblocked { task, .. }
+            | Self::TakenOver { task, .. }
+            | Self::Reserved { task, .. }
+            | Self::Joined { task }
+            | Self::Left { task }
+            | Self::Held { task, .. }
+            | Self::Resumed { task }
+            | Self::Estimated { task, .. }
+            | Self::Urged { task }
             | Self::Prioritised { task, .. }
             | Self::Pulled { task }
             | Self::Shelved { task }
@@ -146,7 +200,17 @@ impl TaskFact {
                 return format!("{task} is for {} to review", state.short(it));
             }
             Self::ReviewerChosen { .. } => return format!("{task} is for anyone else to review"),
-            Self::Checkpointed { .. } => "left a checkpoint on".into(),
+            Self::Checkpointed { question: Some(_), .. } => "has a question for the person about".into(),
+            Self::Checkpointed { note, .. } => format!("left a {} checkpoint on", note.kind),
+            Self::Unblocked { blocker, .. } => format!("resolved blocker {blocker} of"),
+            Self::TakenOver { .. } => "took over".into(),
+            Self::Reserved { .. } => "waits to start".into(),
+            Self::Joined { .. } => "joined".into(),
+            Self::Left { .. } => "left".into(),
+            Self::Held { .. } => "put on hold".into(),
+            Self::Resumed { .. } => "resumed".into(),
+            Self::Estimated { minutes, .. } => format!("estimated {minutes} min for"),
+            Self::Urged { .. } => "asked after".into(),
             Self::Prioritised { priority, .. } => format!("gave priority {priority} to"),
             Self::Pulled { .. } => "pulled from the backlog".into(),
             Self::Shelved { .. } | Self::Proposed { backlog: true, .. } => "put in the backlog".into(),

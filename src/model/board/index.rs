@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::checking::pending_slot;
+use super::clocks::touched_slot;
 use super::{Class, Place, Task, TaskState};
 use crate::model::id::{PeerId, TaskId, TaskRef};
 use crate::model::path::RepoPath;
@@ -30,6 +31,10 @@ pub struct Claim {
     pub reviewer: Option<PeerId>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub private: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub helpers: Vec<PeerId>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_question: bool,
 }
 
 impl Claim {
@@ -46,7 +51,14 @@ impl Claim {
             place: task.place.clone(),
             reviewer,
             private: task.draft.private,
+            helpers: task.helpers.clone(),
+            has_question: task.progress.questions().next().is_some(),
         })
+    }
+
+    /// As its owner or a helper.
+    pub fn involves(&self, peer: &PeerId) -> bool {
+        self.owner == *peer || self.helpers.contains(peer)
     }
 
     pub fn covers(&self, path: &RepoPath) -> bool {
@@ -114,7 +126,7 @@ impl State {
     }
 
     /// Oldest first.
-    pub fn tasks(&self) -> impl Iterator<Item = Task> {
+    pub fn tasks(&self) -> impl DoubleEndedIterator<Item = Task> {
         self.rows.scan_all(&Slot::new("tasks", ""))
     }
 
@@ -159,6 +171,13 @@ impl State {
         self.rows.scan(&Slot::new(format!("now/claims/{peer}"), ""))
     }
 
+    /// What a peer's edits are for: its own tasks in progress, else those that it helps with.
+    pub fn active_claims(&self, peer: &PeerId) -> Vec<Claim> {
+        let is_active = |claim: &Claim| claim.state.is_active() && claim.involves(peer);
+        let own: Vec<_> = self.claims_of(peer).into_iter().filter(is_active).collect();
+        if own.is_empty() { self.claims().filter(is_active).collect() } else { own }
+    }
+
     pub(super) fn put_key(&mut self, key: &str, id: &TaskId) {
         self.rows.put(key_slot(key), id);
     }
@@ -180,6 +199,9 @@ impl State {
         if old.is_some_and(Task::awaits_check) != task.awaits_check() {
             self.rows.set(pending_slot(Some(id)), task.awaits_check().then_some(id));
         }
+        if task.draft.order.is_some() {
+            self.index_order(task);
+        }
         let (old_ready, ready) = (old.and_then(Ready::of), Ready::of(task));
         if old_ready != ready {
             let slot = |dir: &str| numbered(dir, 128, id.local.0, &id.clone);
@@ -194,6 +216,10 @@ impl State {
         if old_claim != claim {
             if let Some(old) = old_claim {
                 self.rows.remove(old.slot());
+                if claim.is_none() {
+                    self.rows.remove(touched_slot(id));
+                    self.forget_chases(id);
+                }
             }
             if let Some(claim) = claim {
                 self.rows.put(claim.slot(), &claim);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::guards::Checks;
 use super::{Check, Claim, Files, Review, Task, TaskFact, TaskState, Verdict};
 use crate::model::decision::Decision;
 use crate::model::id::{PeerId, PeerRef, TaskId, TaskRef};
@@ -25,6 +26,8 @@ pub struct Submission {
     /// `None` if its class has no check.
     pub check: Option<Check>,
     pub files: Files,
+    /// Names and values.
+    pub evidence: Vec<(String, String)>,
 }
 
 impl State {
@@ -40,7 +43,7 @@ impl State {
 
 impl Decision<'_> {
     pub fn finish(&mut self, name: &TaskRef, submission: Submission) -> Result<TaskId, Refusal> {
-        let Submission { summary, paths, check, files } = submission;
+        let Submission { summary, paths, check, files, evidence } = submission;
         let task = self.find_task(name)?;
         let summary = self.confide(&task, Field::Summary, text::require("the summary", &summary, MAX_TEXT_BYTES)?);
         text::admit_count("the list of paths", paths.len())?;
@@ -50,7 +53,12 @@ impl Decision<'_> {
         if is_handed_in && task.is_owned_by(&self.actor) && task.summary.as_ref() == Some(&summary) {
             return Ok(task.id);
         }
-        self.emit(TaskFact::Done { task: task.id.clone(), summary, paths, check, files })?;
+        Checks { state: self, task: &task }.workable("finished")?.not_anothers(&self.actor)?;
+        if task.state == TaskState::Proposed {
+            self.keep_clear(&task, &task.plan)?;
+        }
+        let evidence = self.admit_evidence(&task, &evidence)?;
+        self.emit(TaskFact::Done { task: task.id.clone(), summary, paths, check, files, evidence })?;
         let task = self.known_task(&task.id)?;
         if task.state == TaskState::InReview {
             self.open_review(&task)?;

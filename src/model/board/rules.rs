@@ -1,14 +1,13 @@
 //! What each request to the board records, and who hears of it.
 
-use super::{Claim, Draft, Place, Plan, Task, TaskFact, TaskState};
+use super::guards::Checks;
+use super::{Draft, Place, Plan, Task, TaskFact, TaskState, evidence_name};
 use crate::model::decision::Decision;
 use crate::model::id::{PeerId, PeerRef, TaskId, TaskNumber, TaskRef};
 use crate::model::mail::Topic;
-use crate::model::pattern::Pattern;
 use crate::model::private::{Field, Subject};
 use crate::model::refusal::Refusal;
-use crate::model::state::State;
-use crate::model::text::{self, MAX_TEXT_BYTES, MAX_TITLE_BYTES, inert, quoted, some_of};
+use crate::model::text::{self, MAX_TEXT_BYTES, MAX_TITLE_BYTES, quoted};
 
 #[derive(Clone, Debug, Default)]
 pub struct Proposal {
@@ -24,29 +23,6 @@ pub struct Proposal {
     pub backlog: bool,
 }
 
-/// What another owner's open task shares with a claim.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Overlap {
-    pub task: TaskId,
-    pub owner: PeerId,
-    pub paths: Vec<Pattern>,
-    pub symbols: Vec<String>,
-}
-
-impl State {
-    pub fn overlaps(&self, task: &Task) -> Vec<Overlap> {
-        let Some(ours) = Claim::of(task).filter(|it| !(it.paths.is_empty() && it.symbols.is_empty())) else {
-            return Vec::new();
-        };
-        let overlap = |Claim { task, owner, mut paths, mut symbols, .. }| {
-            paths.retain(|theirs| ours.paths.iter().any(|path| path.overlaps(theirs)));
-            symbols.retain(|symbol| ours.symbols.contains(symbol));
-            (!paths.is_empty() || !symbols.is_empty()).then_some(Overlap { task, owner, paths, symbols })
-        };
-        self.claims().filter(|theirs| theirs.owner != ours.owner).filter_map(overlap).collect()
-    }
-}
-
 fn admit_plan(plan: Plan) -> Result<Plan, Refusal> {
     text::admit_count("the list of paths", plan.paths.len())?;
     let symbols = text::admit_each("the list of symbols", &plan.symbols)?;
@@ -59,10 +35,13 @@ impl Decision<'_> {
         draft.title = text::require("the title", draft.title.trim(), MAX_TITLE_BYTES)?;
         draft.detail = text::admit("the detail", &draft.detail, MAX_TEXT_BYTES)?;
         text::admit_count("the list of paths", draft.paths.len())?;
-        let key = key.map(|key| text::require("the key", &key, MAX_TITLE_BYTES).map(|_| key)).transpose()?;
-        // Only a hash is stored, so a key can be anything without being masked.
-        let key = key.map(|key| blake3::hash(key.as_bytes()).to_hex()[..32].to_owned());
-        if let Some(task) = key.as_ref().and_then(|key| self.task_with_key(key)) {
+        text::admit_count("the list of evidence", draft.done_when.len())?;
+        draft.done_when = draft.done_when.iter().map(|name| evidence_name(name)).collect::<Result<_, _>>()?;
+        draft.done_when.iter().try_for_each(|name| self.require_public("the name of the evidence", name))?;
+        let key = key.as_deref().map(text::key).transpose()?;
+        let by_issue = draft.issue.as_ref().and_then(|issue| self.task_with_key(&issue.key()));
+        let by_key = key.as_ref().and_then(|key| self.task_with_key(key));
+        if let Some(task) = by_key.or(by_issue.filter(|task| task.state != TaskState::Cancelled)) {
             return Ok(task.id);
         }
         draft.after = self.task_ids(&after)?;
@@ -121,10 +100,12 @@ impl Decision<'_> {
     pub fn claim_next(&mut self, place: &Place) -> Result<TaskId, Refusal> {
         let mine = self.claims_of(&self.actor);
         let in_state = |state| mine.iter().filter(move |it| it.state == state).filter_map(|it| self.task(&it.task));
-        let is_free =
-            |it: &Task| it.owner.is_none() && it.may_go_to(&self.actor) && !it.declined_by.contains(&self.actor);
+        let can_start = |it: &Task| it.clocks.held.is_none() && self.obstacles(it, &Plan::default()).is_empty();
+        let is_free = |it: &Task| {
+            it.owner.is_none() && it.may_go_to(&self.actor) && !it.declined_by.contains(&self.actor) && can_start(it)
+        };
         let task = (in_state(TaskState::ChangesRequested).next())
-            .or_else(|| in_state(TaskState::Proposed).min_by_key(Task::precedence))
+            .or_else(|| in_state(TaskState::Proposed).filter(can_start).min_by_key(Task::precedence))
             .or_else(|| self.ready_tasks().find(is_free))
             .ok_or(Refusal::NothingReady)?;
         self.claim(&task, Plan::default(), place)?;
@@ -195,7 +176,7 @@ impl Decision<'_> {
         Ok((task.id, stranded.into_iter().map(|task| task.id).collect()))
     }
 
-    fn check_room(&self, task: &TaskId) -> Result<(), Refusal> {
+    pub(super) fn check_room(&self, task: &TaskId) -> Result<(), Refusal> {
         let limit = self.team.wip_limit(&self.actor.local);
         let others =
             self.claims_of(&self.actor).into_iter().filter(|it| it.state == TaskState::InProgress && it.task != *task);
@@ -211,29 +192,25 @@ impl Decision<'_> {
         let is_repeat = task.state == TaskState::InProgress
             && task.is_owned_by(&self.actor)
             && task.place.as_ref().is_some_and(|it| (&it.worktree, &it.branch) == (&place.worktree, &place.branch))
-            && (plan.is_empty() || plan == task.plan);
+            && (plan.is_empty() || plan == task.plan)
+            && !task.progress.paused;
         if is_repeat {
             return Ok(());
         }
+        let obstacles = self.obstacles(task, &plan);
+        if task.state == TaskState::Proposed && !obstacles.is_empty() {
+            self.emit(TaskFact::Reserved { task: task.id.clone(), plan })?;
+            let task = self.known_task(&task.id)?;
+            return obstacles.iter().try_for_each(|overlap| self.raise_overlap(&task, overlap));
+        }
+        self.keep_clear(task, &plan)?;
         let known = if task.state.is_active() { self.overlaps(task) } else { Vec::new() };
         self.emit(TaskFact::Claimed { task: task.id.clone(), place: place.clone(), plan })?;
         if task.state != TaskState::InProgress {
             self.check_room(&task.id)?;
         }
         self.adopt_touches(&task.id)?;
-        for overlap in self.overlaps(&self.known_task(&task.id)?).into_iter().filter(|it| !known.contains(it)) {
-            let paths = overlap.paths.iter().map(|path| inert(&path.to_string()).into_owned());
-            let shared: Vec<_> = paths.chain(overlap.symbols.iter().map(|symbol| quoted(symbol))).collect();
-            let news = format!(
-                "{} claimed {}, which overlaps your task {} in {}.",
-                self.short(&self.actor),
-                self.describe_task(&task.id),
-                self.short(&overlap.task),
-                some_of(&shared),
-            );
-            self.tell_other(&overlap.owner, Topic::Conflict(vec![task.id.clone(), overlap.task]), news)?;
-        }
-        Ok(())
+        self.announce_overlaps(&self.known_task(&task.id)?, &known)
     }
 
     fn offer(&mut self, task: &Task, owner: &PeerId) -> Result<(), Refusal> {
@@ -242,7 +219,7 @@ impl Decision<'_> {
             return Ok(());
         }
         self.tell_former_owner(task)?;
-        let news = format!("{} Accept or decline it.", self.news("assigned you", &task.id, ""));
+        let news = format!("{}{} Accept or decline it.", self.news("assigned you", &task.id, ""), self.progress(task));
         self.tell_other(owner, Topic::Assigned(task.id.clone()), news)
     }
 
@@ -267,8 +244,21 @@ impl Decision<'_> {
         format!("{} {verb} {}{words}.", self.short(&self.actor), self.describe_task(task))
     }
 
+    /// Refuses anyone but the task's owner, its proposer while it has none, the conductor and the person.
+    pub(super) fn require_say_in(&self, task: &Task) -> Result<(), Refusal> {
+        match &task.owner {
+            _ if self.is_in_charge() || *task.owner.as_ref().unwrap_or(&task.proposer) == self.actor => Ok(()),
+            Some(_) => Checks { state: self, task }.not_anothers(&self.actor).map(drop),
+            None => Err(Refusal::Unclaimed(self.short(&task.id))),
+        }
+    }
+
+    pub(super) fn tell_owner(&mut self, task: &Task, topic: Topic, news: String) -> Result<(), Refusal> {
+        task.owner.as_ref().map_or(Ok(()), |owner| self.tell_other(owner, topic, news))
+    }
+
     /// Nobody needs a notice of what they have just done.
-    pub(super) fn tell_other(&mut self, peer: &PeerId, topic: Topic, news: String) -> Result<(), Refusal> {
+    pub(in crate::model) fn tell_other(&mut self, peer: &PeerId, topic: Topic, news: String) -> Result<(), Refusal> {
         if *peer == self.actor { Ok(()) } else { self.notify(peer, topic, news) }
     }
 }

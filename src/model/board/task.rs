@@ -3,9 +3,11 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Check;
+use super::{Check, Clocks, Estimate, Evidence, Progress};
 use crate::model::content::Oid;
+use crate::model::event::Stamp;
 use crate::model::id::{PeerId, TaskId, TurnId};
+use crate::model::orders::Order;
 use crate::model::path::WorktreeName;
 use crate::model::pattern::Pattern;
 use crate::model::text::words;
@@ -113,17 +115,24 @@ words! {
         Unavailable = "unavailable",
         Rejected = "rejected",
         Escalated = "escalated",
+        /// Its owner asked for that.
+        Requested = "requested",
     }
 }
 
-/// Where the work stands, for whoever carries on.
+/// An issue on the repository's forge.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Checkpoint {
-    pub by: PeerId,
-    pub at: Timestamp,
-    pub text: String,
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub next: String,
+pub struct Issue {
+    pub number: u32,
+    /// `None` if no remote says where the repository is hosted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+}
+
+impl Issue {
+    pub(super) fn key(&self) -> String {
+        format!("issue {}", self.number)
+    }
 }
 
 /// What the proposer says about a task.
@@ -147,6 +156,16 @@ pub struct Draft {
     /// Its words are stubs.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub private: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub issue: Option<Issue>,
+    /// In minutes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub estimate: Option<u32>,
+    /// The names of the evidence that finishing it takes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub done_when: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub order: Option<Order>,
 }
 
 /// What the owner means to change.
@@ -240,9 +259,24 @@ pub struct Task {
     /// HEAD when it was first claimed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base: Option<Oid>,
-    /// The latest.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub checkpoint: Option<Checkpoint>,
+    /// Counts its changes.
+    #[serde(default)]
+    pub revision: u32,
+    #[serde(default, skip_serializing_if = "Progress::is_empty")]
+    pub progress: Progress,
+    #[serde(default, skip_serializing_if = "Clocks::is_empty")]
+    pub clocks: Clocks,
+    /// They work on it beside its present owner, and cannot change it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub helpers: Vec<PeerId>,
+    /// It was taken from them while they were at work on it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fenced: Vec<PeerId>,
+    #[serde(default, skip_serializing_if = "Evidence::is_empty")]
+    pub evidence: Evidence,
+    /// How many times the person has asked after it.
+    #[serde(default)]
+    pub urged: u32,
     /// Its reviewer was chosen for it, so no other agent may give the verdict.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub reviewer_bound: bool,
@@ -255,6 +289,46 @@ pub struct Task {
 }
 
 impl Task {
+    pub(super) fn new(id: TaskId, draft: Draft, Stamp { by, at, .. }: &Stamp) -> Self {
+        let estimate = |minutes| Estimate { minutes, by: by.clone(), at: *at, reason: String::new() };
+        Self {
+            clocks: Clocks { estimates: draft.estimate.map(estimate).into_iter().collect(), ..Clocks::default() },
+            id,
+            draft,
+            state: TaskState::Proposed,
+            proposer: by.clone(),
+            created: *at,
+            updated: *at,
+            owner: None,
+            generation: 0,
+            plan: Plan::default(),
+            place: None,
+            waiting_for: Vec::new(),
+            declined_by: Vec::new(),
+            authors: Vec::new(),
+            turns: Vec::new(),
+            summary: None,
+            reviewer: None,
+            review: None,
+            cancel_reason: None,
+            superseded_by: None,
+            open_children: Vec::new(),
+            release: None,
+            routed: false,
+            was_started: false,
+            base: None,
+            revision: 1,
+            progress: Progress::default(),
+            helpers: Vec::new(),
+            fenced: Vec::new(),
+            evidence: Evidence::new(),
+            urged: 0,
+            reviewer_bound: false,
+            rejections: 0,
+            check: None,
+        }
+    }
+
     /// The paths that it was proposed with, then those that its plan adds.
     pub fn paths(&self) -> Vec<Pattern> {
         let added = self.plan.paths.iter().filter(|path| !self.draft.paths.contains(path));
@@ -263,7 +337,7 @@ impl Task {
 
     /// Whether it could be started now.
     pub fn is_ready(&self) -> bool {
-        self.state == TaskState::Proposed && self.is_unblocked()
+        self.state == TaskState::Proposed && self.is_unblocked() && self.clocks.held.is_none()
     }
 
     pub fn is_unblocked(&self) -> bool {

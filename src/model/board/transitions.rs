@@ -1,6 +1,10 @@
 //! The ways in which a task may change.
 
-use super::{CheckState, Draft, Handover, Plan, Review, Task, TaskFact, TaskState, Verdict};
+use super::checkpoint::MAX_BLOCKERS;
+use super::guards::Checks;
+use super::{
+    CheckState, Checkpoint, Draft, Estimate, Handover, Held, Plan, Review, Task, TaskFact, TaskState, Verdict,
+};
 use crate::model::event::Stamp;
 use crate::model::id::{PeerId, TaskId};
 use crate::model::refusal::Refusal;
@@ -13,12 +17,26 @@ pub(in crate::model) fn apply(state: &mut State, stamp: &Stamp, fact: &TaskFact)
         if let Some(key) = key {
             state.put_key(key, task);
         }
+        if let Some(issue) = &draft.issue {
+            state.put_key(&issue.key(), task);
+        }
         return Ok(());
     }
     let old = state.known_task(fact.task())?;
-    let task = Task { updated: stamp.at, ..changed(&Checks { state, task: &old }, &stamp.by, fact)? };
+    let mut task = changed(&Checks { state, task: &old }, stamp, fact)?;
+    (task.updated, task.revision) = (stamp.at, old.revision + 1);
+    wind_clocks(&old, &mut task, fact);
     state.put_task(Some(&old), &task);
     state.update_deliverable(fact);
+    match (fact, &task.progress.latest, old.clocks.started) {
+        (TaskFact::Checkpointed { key, .. }, Some(latest), _) => {
+            state.file_checkpoint(&task.id, latest, key.as_deref())
+        }
+        (TaskFact::Done { .. }, _, Some(started)) if old.summary.is_none() => {
+            state.note_duration(task.draft.class, stamp.at.duration_since(started));
+        }
+        _ => {}
+    }
     let outcome = match fact {
         TaskFact::Checked { check, .. } if check.state == CheckState::Failed => Some(Outcome::Failed),
         TaskFact::Reviewed { review, .. } if review.verdict == Verdict::Approved => Some(Outcome::Approved),
@@ -35,6 +53,25 @@ pub(in crate::model) fn apply(state: &mut State, stamp: &Stamp, fact: &TaskFact)
         close(state, &task);
     }
     Ok(())
+}
+
+fn wind_clocks(old: &Task, task: &mut Task, fact: &TaskFact) {
+    let is_new_round = task.state.is_active() && (!old.state.is_active() || old.generation != task.generation);
+    if is_new_round {
+        task.clocks.started = Some(task.updated);
+    }
+    let is_progress = matches!(
+        fact,
+        TaskFact::Checkpointed { .. }
+            | TaskFact::Unblocked { .. }
+            | TaskFact::Resumed { .. }
+            | TaskFact::Done { .. }
+            | TaskFact::Checked { .. }
+            | TaskFact::ReviewerChosen { .. }
+    );
+    if is_progress || (old.state, old.generation) != (task.state, task.generation) {
+        task.clocks.moved = Some(task.updated);
+    }
 }
 
 /// Lets go of the tasks that an approved or cancelled one was holding up.
@@ -76,46 +113,17 @@ fn create(state: &mut State, stamp: &Stamp, id: &TaskId, draft: &Draft, backlog:
         let open_children = parent.open_children.iter().chain([id]).cloned().collect();
         state.put_task(Some(&parent), &Task { open_children, ..parent.clone() });
     }
-    let task = Task {
-        id: id.clone(),
-        draft: draft.clone(),
-        state: if backlog { TaskState::Backlog } else { TaskState::Proposed },
-        proposer: stamp.by.clone(),
-        created: stamp.at,
-        updated: stamp.at,
-        owner: None,
-        generation: 0,
-        plan: Plan::default(),
-        place: None,
-        waiting_for,
-        declined_by: Vec::new(),
-        authors: Vec::new(),
-        turns: Vec::new(),
-        summary: None,
-        reviewer: None,
-        review: None,
-        cancel_reason: None,
-        superseded_by: None,
-        open_children: Vec::new(),
-        release: None,
-        routed: false,
-        was_started: false,
-        base: None,
-        checkpoint: None,
-        reviewer_bound: false,
-        rejections: 0,
-        check: None,
-    };
+    let first_state = if backlog { TaskState::Backlog } else { TaskState::Proposed };
+    let task = Task { state: first_state, waiting_for, ..Task::new(id.clone(), draft.clone(), stamp) };
     state.put_task(None, &task);
     state.update_counters(|counters| counters.tasks = counters.tasks.max(id.local.0));
     Ok(())
 }
 
 /// The task as `fact` leaves it.
-fn changed(check: &Checks<'_>, actor: &PeerId, fact: &TaskFact) -> Result<Task, Refusal> {
-    let mut task = check.task.clone();
+fn changed(check: &Checks<'_>, stamp: &Stamp, fact: &TaskFact) -> Result<Task, Refusal> {
+    let (mut task, actor) = (check.task.clone(), &stamp.by);
     match fact {
-        TaskFact::Proposed { .. } => {}
         TaskFact::Assigned { owner, routed, .. } => {
             check.workable("assigned")?.unblocked()?.fit_for(owner)?;
             check.state.known_peer(owner)?;
@@ -129,7 +137,8 @@ fn changed(check: &Checks<'_>, actor: &PeerId, fact: &TaskFact) -> Result<Task, 
                 add_once(&mut task.declined_by, &former);
             }
             hand_to(&mut task, Some(owner));
-            (task.plan, task.routed) = (check.task.plan.clone(), *cause == Handover::Unavailable);
+            task.plan = check.task.plan.clone();
+            task.routed = matches!(cause, Handover::Unavailable | Handover::Requested);
         }
         TaskFact::ReviewerChosen { reviewer, bound, .. } => {
             check.in_state(task.state.is_open(), "given a reviewer")?;
@@ -138,10 +147,6 @@ fn changed(check: &Checks<'_>, actor: &PeerId, fact: &TaskFact) -> Result<Task, 
                 check.reviewable_by(reviewer)?;
             }
             (task.reviewer, task.reviewer_bound) = (reviewer.clone(), *bound);
-        }
-        TaskFact::Checkpointed { checkpoint, .. } => {
-            check.workable("given a checkpoint")?.not_anothers(actor)?.owned()?;
-            task.checkpoint = Some(checkpoint.clone());
         }
         TaskFact::Prioritised { priority, .. } => {
             check.in_state(task.state.is_open(), "given a priority")?;
@@ -165,7 +170,7 @@ fn changed(check: &Checks<'_>, actor: &PeerId, fact: &TaskFact) -> Result<Task, 
             hand_to(&mut task, Some(actor));
             task.state = TaskState::InProgress;
             task.base = if task.was_started { task.base } else { place.commit };
-            (task.place, task.was_started) = (Some(place.clone()), true);
+            (task.place, task.was_started, task.progress.paused) = (Some(place.clone()), true, false);
             if !plan.is_empty() {
                 task.plan = plan.clone();
             }
@@ -189,15 +194,78 @@ fn changed(check: &Checks<'_>, actor: &PeerId, fact: &TaskFact) -> Result<Task, 
             task.state = TaskState::Cancelled;
             task.cancel_reason = Some(reason.clone());
         }
+        _ => follow(check, stamp, fact, &mut task)?,
     }
     Ok(task)
+}
+
+/// What happens to a task while it is worked on.
+fn follow(check: &Checks<'_>, Stamp { by, at, .. }: &Stamp, fact: &TaskFact, task: &mut Task) -> Result<(), Refusal> {
+    match fact {
+        TaskFact::Reserved { plan, .. } => {
+            check.in_state(task.state == TaskState::Proposed, "claimed")?.unblocked()?.fit_for(by)?.not_anothers(by)?;
+            hand_to(task, Some(by));
+            if !plan.is_empty() {
+                task.plan = plan.clone();
+            }
+        }
+        TaskFact::TakenOver { generation, place, .. } => {
+            check.workable("taken over")?.owned()?.fit_for(by)?.in_generation(*generation)?;
+            hand_to(task, None);
+            hand_to(task, Some(by));
+            (task.state, task.plan, task.place) = (TaskState::InProgress, check.task.plan.clone(), Some(place.clone()));
+            task.base = if task.was_started { task.base } else { place.commit };
+            task.was_started = true;
+        }
+        TaskFact::Joined { .. } => {
+            check.in_state(task.state.is_active(), "joined")?.fit_for(by)?;
+            add_once(&mut task.helpers, by);
+        }
+        TaskFact::Left { .. } => task.helpers.retain(|helper| helper != by),
+        TaskFact::Checkpointed { note, question, .. } => {
+            check.workable("given a checkpoint")?.not_anothers(by)?.owned()?;
+            check.with_blockers(note.resolves.iter().chain(&note.fixes))?;
+            let number = task.progress.latest.as_ref().map_or(1, |latest| latest.number + 1);
+            let (revision, generation, note) = (task.revision + 1, task.generation, note.clone());
+            if !note.scope.is_empty() {
+                (task.draft.paths, task.plan.paths) = (Vec::new(), note.scope.clone());
+            }
+            task.progress
+                .add(Checkpoint { number, by: by.clone(), at: *at, revision, generation, note }, question.clone());
+            if task.progress.blockers.len() > MAX_BLOCKERS {
+                return Err(Refusal::TooLong { what: "the list of open blockers", limit: MAX_BLOCKERS, unit: "items" });
+            }
+        }
+        TaskFact::Unblocked { blocker, .. } => {
+            check.with_blockers([blocker])?;
+            task.progress.blockers.retain(|it| it.number != *blocker);
+        }
+        TaskFact::Held { reason, .. } => {
+            check.in_state(task.state.is_open(), "put on hold")?;
+            task.clocks.held.get_or_insert_with(|| Held { since: *at, by: by.clone(), reason: reason.clone() });
+        }
+        TaskFact::Resumed { .. } => {
+            if let Some((held, started)) = task.clocks.held.take().zip(task.clocks.started) {
+                task.clocks.started = started.checked_add(at.duration_since(held.since.max(started))).ok();
+            }
+        }
+        TaskFact::Estimated { minutes, reason, .. } => {
+            check.in_state(task.state.is_open(), "given an estimate")?;
+            task.clocks.estimates.push(Estimate { minutes: *minutes, by: by.clone(), at: *at, reason: reason.clone() });
+        }
+        TaskFact::Urged { .. } => task.urged += 1,
+        _ => {}
+    }
+    Ok(())
 }
 
 /// The steps from `task done` to landing.
 fn judge(check: &Checks<'_>, actor: &PeerId, fact: &TaskFact, task: &mut Task) -> Result<(), Refusal> {
     match fact {
-        TaskFact::Done { summary, paths, check: result, .. } => {
+        TaskFact::Done { summary, paths, check: result, evidence, .. } => {
             check.workable("finished")?.unblocked()?.not_anothers(actor)?.owned()?.without_open_parts()?;
+            check.without_blockers()?;
+            (task.evidence, task.clocks.held, task.progress.paused) = (evidence.clone(), None, false);
             let is_clear = result.as_ref().is_none_or(|it| it.state.allows_review());
             task.state = if is_clear { TaskState::InReview } else { TaskState::InProgress };
             task.check.clone_from(result);
@@ -241,6 +309,11 @@ fn judge(check: &Checks<'_>, actor: &PeerId, fact: &TaskFact, task: &mut Task) -
 /// A new owner starts from the task as it was proposed.
 fn hand_to(task: &mut Task, owner: Option<&PeerId>) {
     if task.owner.as_ref() != owner {
+        if let Some(former) = task.owner.clone().filter(|_| task.state.is_active()) {
+            add_once(&mut task.fenced, &former);
+        }
+        task.fenced.retain(|former| Some(former) != owner);
+        (task.helpers, task.progress.paused) = (Vec::new(), false);
         task.generation += u32::from(owner.is_some());
         task.owner = owner.cloned();
         task.state = TaskState::Proposed;
@@ -252,92 +325,5 @@ fn hand_to(task: &mut Task, owner: Option<&PeerId>) {
 pub(in crate::model) fn add_once<T: PartialEq + Clone>(items: &mut Vec<T>, item: &T) {
     if !items.contains(item) {
         items.push(item.clone());
-    }
-}
-
-struct Checks<'a> {
-    state: &'a State,
-    task: &'a Task,
-}
-
-impl Checks<'_> {
-    fn in_state(&self, allowed: bool, action: &'static str) -> Result<&Self, Refusal> {
-        if allowed {
-            return Ok(self);
-        }
-        Err(Refusal::WrongState { task: self.state.short(&self.task.id), state: self.task.state, action })
-    }
-
-    fn workable(&self, action: &'static str) -> Result<&Self, Refusal> {
-        self.in_state(self.task.state == TaskState::Proposed || self.task.state.is_active(), action)
-    }
-
-    fn unblocked(&self) -> Result<&Self, Refusal> {
-        if self.task.waiting_for.is_empty() {
-            return Ok(self);
-        }
-        Err(Refusal::Waiting { task: self.state.short(&self.task.id), on: self.state.shorts(&self.task.waiting_for) })
-    }
-
-    fn not_anothers(&self, actor: &PeerId) -> Result<&Self, Refusal> {
-        match &self.task.owner {
-            Some(holder) if holder != actor => Err(Refusal::Held {
-                task: self.state.short(&self.task.id),
-                holder: self.state.short(holder),
-                started: self.task.state != TaskState::Proposed,
-            }),
-            _ => Ok(self),
-        }
-    }
-
-    fn without_open_parts(&self) -> Result<&Self, Refusal> {
-        if self.task.open_children.is_empty() {
-            return Ok(self);
-        }
-        Err(Refusal::OpenParts {
-            task: self.state.short(&self.task.id),
-            parts: self.state.shorts(&self.task.open_children),
-        })
-    }
-
-    fn fit_for(&self, owner: &PeerId) -> Result<&Self, Refusal> {
-        if self.task.may_go_to(owner) { Ok(self) } else { Err(Refusal::PrivateTask(self.state.short(&self.task.id))) }
-    }
-
-    fn reviewable_by(&self, reviewer: &PeerId) -> Result<&Self, Refusal> {
-        if self.task.draft.private && !reviewer.local.is_user() {
-            return Err(Refusal::PrivateTask(self.state.short(&self.task.id)));
-        }
-        let is_theirs = self.task.authors.contains(reviewer) || self.task.is_owned_by(reviewer);
-        if is_theirs { Err(Refusal::OwnWork(self.state.short(&self.task.id))) } else { Ok(self) }
-    }
-
-    /// The person can always step in.
-    fn open_to_review_by(&self, actor: &PeerId) -> Result<&Self, Refusal> {
-        match &self.task.reviewer {
-            Some(reviewer) if self.task.reviewer_bound && reviewer != actor && !actor.local.is_user() => {
-                Err(Refusal::NotReviewer {
-                    task: self.state.short(&self.task.id),
-                    reviewer: self.state.short(reviewer),
-                })
-            }
-            _ => Ok(self),
-        }
-    }
-
-    fn replaceable_by(&self, id: &TaskId) -> Result<&Self, Refusal> {
-        let successor = self.state.known_task(id)?;
-        Checks { task: &successor, ..*self }.in_state(successor.state != TaskState::Cancelled, "a successor")?;
-        let dependents = self.state.dependents(&self.task.id);
-        let would_loop = |it: &Task| it.id != *id && self.state.leads_to(std::slice::from_ref(id), &it.id);
-        if *id == self.task.id || dependents.iter().any(would_loop) {
-            Err(Refusal::Cycle(self.state.short(id)))
-        } else {
-            Ok(self)
-        }
-    }
-
-    fn owned(&self) -> Result<&Self, Refusal> {
-        self.task.owner.as_ref().map(|_| self).ok_or_else(|| Refusal::Unclaimed(self.state.short(&self.task.id)))
     }
 }

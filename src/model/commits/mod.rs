@@ -17,8 +17,9 @@ use super::lines::LineRanges;
 use super::path::RepoPath;
 use super::refusal::Refusal;
 use super::rows::Slot;
+use super::secrets::mask;
 use super::state::{State, hashed};
-use super::text::{count, list};
+use super::text::{count, list, quoted, shortened};
 use super::turns::Recorded;
 use super::turns::authorship::Mark;
 
@@ -104,6 +105,11 @@ pub enum CommitFact {
     Revived {
         commit: Oid,
     },
+    /// A merge or a pull brought it to a branch, whoever's work it holds.
+    Merged {
+        commit: Oid,
+        subject: String,
+    },
 }
 
 impl CommitFact {
@@ -115,6 +121,7 @@ impl CommitFact {
                 format!("commit {} holds work of {}", commit.short(), list(peers))
             }
             Self::Abandoned { commits } => format!("{} left every branch", count(commits.len(), "commit")),
+            Self::Merged { commit, subject } => format!("commit {} {} was merged", commit.short(), quoted(subject)),
             Self::Revived { commit } => format!("commit {} is on a branch again", commit.short()),
         }
     }
@@ -122,6 +129,10 @@ impl CommitFact {
 
 fn slot(id: Oid) -> Slot<Commit> {
     hashed("commits", &id.to_string(), "")
+}
+
+fn merged_slot(id: Oid) -> Slot<()> {
+    hashed("merged", &id.to_string(), "")
 }
 
 /// The commits that hold work for a task, or in a file.
@@ -142,6 +153,10 @@ fn path_slot(path: &RepoPath, order: &str) -> Slot<Oid> {
 impl State {
     pub fn commit(&self, id: Oid) -> Option<Commit> {
         self.rows.get(&slot(id))
+    }
+
+    pub fn was_merged(&self, id: Oid) -> bool {
+        self.rows.get(&merged_slot(id)).is_some()
     }
 
     pub fn commits(&self) -> impl Iterator<Item = Commit> {
@@ -175,6 +190,11 @@ impl Decision<'_> {
         }
     }
 
+    pub fn record_merge(&mut self, commit: Oid, subject: &str) -> Result<(), Refusal> {
+        let subject = shortened(&self.team.pii.mask(&mask(subject)), 120).into();
+        if self.was_merged(commit) { Ok(()) } else { self.emit(CommitFact::Merged { commit, subject }) }
+    }
+
     pub fn abandon_commits(&mut self, ids: &[Oid]) -> Result<(), Refusal> {
         let commits: Vec<_> = ids.iter().copied().filter(|&id| self.commit(id).is_some_and(|it| !it.stale)).collect();
         if commits.is_empty() { Ok(()) } else { self.emit(CommitFact::Abandoned { commits }) }
@@ -190,6 +210,7 @@ pub(super) fn apply(state: &mut State, stamp: &Stamp, fact: &CommitFact) {
     match fact {
         CommitFact::Abandoned { commits } => commits.iter().for_each(|&id| set_stale(id, true)),
         CommitFact::Revived { commit } => set_stale(*commit, false),
+        CommitFact::Merged { commit, .. } => state.rows.put(merged_slot(*commit), &()),
         CommitFact::Recorded { commit: id, files } => {
             for index in state.commit(*id).as_ref().map(index_slots).unwrap_or_default() {
                 state.rows.remove(index);

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::model::board::{Task, TaskState};
-use crate::model::id::{MessageId, MessageRef, PeerId, TaskId};
+use crate::model::id::{MemoryId, MessageId, MessageRef, PeerId, TaskId};
 use crate::model::refusal::Refusal;
 use crate::model::rows::Slot;
 use crate::model::state::{State, numbered};
@@ -46,6 +46,12 @@ pub enum Topic {
     Stranded(TaskId),
     /// Work collides, for as long as all of these tasks are open.
     Conflict(Vec<TaskId>),
+    /// Worth saying for as long as the task is at this revision.
+    Unchanged(TaskId, u32),
+    Held(TaskId),
+    /// The person's answer resolves a blocker of this task.
+    Question(TaskId),
+    Memory(MemoryId),
     /// The recipient is working on something that is no longer theirs, or no longer there.
     Stop,
     /// Worth knowing, but not worth a turn.
@@ -55,8 +61,8 @@ pub enum Topic {
 impl Topic {
     pub fn priority(&self) -> Priority {
         match self {
-            Self::Conflict(_) | Self::Stop => Priority::Important,
-            Self::Aside => Priority::Fyi,
+            Self::Conflict(_) | Self::Held(_) | Self::Stop => Priority::Important,
+            Self::Memory(_) | Self::Aside => Priority::Fyi,
             _ => Priority::Normal,
         }
     }
@@ -74,7 +80,10 @@ impl Topic {
             Self::CarryOn(id) => holds(id, &|task| task.state.is_active() && task.is_owned_by(recipient)),
             Self::Stranded(id) => holds(id, &|task| task.state.is_open()),
             Self::Conflict(ids) => ids.iter().all(|id| holds(id, &|task| task.state.is_open())),
-            Self::Stop | Self::Aside => true,
+            Self::Unchanged(id, revision) => holds(id, &|task| task.revision == *revision),
+            Self::Held(id) => holds(id, &|task| task.clocks.held.is_some()),
+            Self::Memory(id) => state.memory(id).is_some_and(|memory| memory.retired.is_none()),
+            Self::Question(_) | Self::Stop | Self::Aside => true,
         }
     }
 }
@@ -117,6 +126,11 @@ fn slot(id: &MessageId) -> Slot<Message> {
 impl State {
     pub fn message(&self, id: &MessageId) -> Option<Message> {
         self.rows.get(&slot(id))
+    }
+
+    /// Oldest first.
+    pub fn messages(&self) -> impl DoubleEndedIterator<Item = Message> {
+        self.rows.scan_all(&Slot::new("messages", ""))
     }
 
     pub fn find_message(&self, name: &MessageRef) -> Result<Message, Refusal> {

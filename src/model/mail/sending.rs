@@ -34,7 +34,7 @@ impl Decision<'_> {
         let message = Message {
             from: Some(sender.clone()),
             to_everyone,
-            reply_to: original.map(|it| it.id),
+            reply_to: original.as_ref().map(|it| it.id.clone()),
             wants_reply: outgoing.wants_reply,
             hop: is_agent.then(|| last_hop.map_or(0, |hop| hop + 1)),
             ..self.new_message(to, text, priority)
@@ -46,6 +46,9 @@ impl Decision<'_> {
         }
         self.emit(MessageFact::Sent { message: message.clone(), counted_s })?;
         self.complete_answered(&message)?;
+        if let Some(Message { id, topic: Some(Topic::Question(task)), .. }) = original.filter(|_| !is_agent) {
+            self.close_questions(&task, Some(&id), &format!("answered in message {}", self.short(&message.id)))?;
+        }
         Ok(message.id)
     }
 
@@ -58,9 +61,21 @@ impl Decision<'_> {
         self.emit(MessageFact::Sent { message: Message { topic: Some(topic), ..message }, counted_s: None })
     }
 
+    /// The actor's own words, which no limit holds back: a task can have only so many open questions.
+    pub(in crate::model) fn put_to_the_person(&mut self, text: String, topic: Topic) -> Result<MessageId, Refusal> {
+        let message = self.new_message(vec![self.user()], text, Priority::Normal);
+        let message = Message { from: Some(self.actor.clone()), wants_reply: true, topic: Some(topic), ..message };
+        let id = message.id.clone();
+        self.emit(MessageFact::Sent { message, counted_s: None }).map(|()| id)
+    }
+
+    pub(in crate::model) fn next_message_id(&self) -> MessageId {
+        self.own(MessageNumber(self.counters().messages + 1))
+    }
+
     fn new_message(&self, to: Vec<PeerId>, text: String, priority: Priority) -> Message {
         Message {
-            id: self.own(MessageNumber(self.counters().messages + 1)),
+            id: self.next_message_id(),
             from: None,
             to,
             to_everyone: false,

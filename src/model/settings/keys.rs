@@ -1,5 +1,6 @@
 //! Every key of the JSON settings files: its default, and what it accepts.
 
+use jiff::SignedDuration;
 use serde_json::Value;
 
 use super::{Given, Settings, nearest};
@@ -35,6 +36,7 @@ pub const KEYS: &[Key] = &[
     key("snapshots.keep", "500", |it, _, value| whole(value).map(|value| it.snapshots.keep = value)),
     key("snapshots.max_file_mb", "10", |it, _, value| megabytes(value).map(|value| it.snapshots.max_file_bytes = value)),
     key("conflicts.pause", r#""overwrite""#, |it, _, value| word(value).map(|value| it.pause = value)),
+    key("conflicts.claims", r#""advisory""#, |it, _, value| word(value).map(|value| it.team.claims = value)),
     key("limits.sender_per_min", "12", |it, _, value| whole(value).map(|value| it.limits.sender_per_min = value)),
     key("limits.pair_per_min", "6", |it, _, value| whole(value).map(|value| it.limits.pair_per_min = value)),
     key("limits.important_per_hour", "6", |it, _, value| whole(value).map(|value| it.limits.important_per_hour = value)),
@@ -48,6 +50,18 @@ pub const KEYS: &[Key] = &[
     key("budget.gate", "0.9", |it, _, value| share(value).map(|value| it.team.budget_gate = value)),
     key("budget.wait_max_min", "30", |it, _, value| whole(value).map(|value| it.team.wait_max_min = value)),
     key("signals.pii_patterns", "[]", add_pii_patterns),
+    key("task_sweep.silent_min", "15", |it, _, value| minutes(value).map(|value| it.team.patience.silence = value)),
+    key("task_sweep.review_chase_min", "5", |it, _, value| minutes(value).map(|value| it.team.patience.review_chase = value)),
+    key("task_sweep.review_overdue_min", "10", |it, _, value| minutes(value).map(|value| it.team.patience.review_overdue = value)),
+    key("task_sweep.hold_min", "120", |it, _, value| minutes(value).map(|value| it.team.patience.hold = value)),
+    key("task_sweep.estimate_min", "30", |it, _, value| minutes(value).map(|value| it.team.patience.estimate = value)),
+    key("task_sweep.prompt_min", "3", |it, _, value| minutes(value).map(|value| it.team.patience.prompt = value)),
+    key("task_sweep.fix_min", "3", |it, _, value| minutes(value).map(|value| it.team.patience.fix = value)),
+    key("task_sweep.desktop", "true", |it, _, value| boolean(value).map(|value| it.desktop_alerts = value)),
+    key("stop_guard.phrases", r#"["should I","shall I","do you want","would you like","want me to","please confirm"]"#, |it, _, value| {
+        strings(value).map(|value| it.question_phrases = value)
+    }),
+    guarded("notify_cmd", "null", |it, _, value| command(value).map(|value| it.guarded.notify_cmd = value)),
     key("checks.timeout_s", "600", set_check_timeout),
     guarded("checks.*", "null", set_check),
     guarded("commit.via_tool", "false", |it, _, value| boolean(value).map(|value| it.guarded.commit_via_tool = value)),
@@ -115,8 +129,7 @@ fn add_pii_patterns(settings: &mut Settings, _: &str, value: &Value) -> Result<(
 
 fn set_check(settings: &mut Settings, class: &str, value: &Value) -> Result<(), String> {
     let class: Class = word(&class.into()).map_err(|classes| format!("given for a class, which is {classes}"))?;
-    let command = value.as_str().filter(|it| !it.trim().is_empty()).ok_or("a shell command")?;
-    settings.guarded.checks.insert(class, command.into());
+    settings.guarded.checks.extend(command(value)?.map(|command| (class, command)));
     Ok(())
 }
 
@@ -137,6 +150,20 @@ fn items(value: &Value) -> &[Value] {
 fn peers(value: &Value) -> Result<Vec<PeerName>, String> {
     let names = items(value).iter().map(|name| name.as_str()?.trim().parse().ok());
     names.collect::<Option<_>>().ok_or_else(|| "a list of peers' names".into())
+}
+
+fn strings(value: &Value) -> Result<Vec<String>, String> {
+    items(value).iter().map(|it| it.as_str().map(Into::into).ok_or_else(|| "a list of strings".into())).collect()
+}
+
+/// `None` for null.
+fn command(value: &Value) -> Result<Option<String>, String> {
+    let command = value.as_str().filter(|it| !it.trim().is_empty()).map(Into::into);
+    if command.is_some() || value.is_null() { Ok(command) } else { Err("a shell command".into()) }
+}
+
+fn minutes(value: &Value) -> Result<SignedDuration, String> {
+    value.as_f64().and_then(super::minutes).ok_or_else(|| "a number of minutes, from 0 up to a year".into())
 }
 
 fn boolean(value: &Value) -> Result<bool, String> {

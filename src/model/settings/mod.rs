@@ -1,20 +1,25 @@
 //! The settings, their defaults, and how their files are read and edited.
 
 mod edit;
+mod intents;
 mod keys;
 mod read;
 mod routing;
+mod toml;
 
 use std::collections::BTreeMap;
 use std::fmt;
 
 pub use edit::{json_input, with_setting};
+pub use intents::INTENTS_TEMPLATE;
+use jiff::SignedDuration;
 pub use keys::{KEYS, Key};
 use serde::Serialize;
 use serde_json::Value;
 
 use super::board::Class;
 use super::mail::Limits;
+use super::orders::Intents;
 use super::team::Team;
 use super::text::words;
 
@@ -34,6 +39,11 @@ pub struct Settings {
     pub limits: Limits,
     pub team: Team,
     pub check_timeout_s: u32,
+    /// `None` without `intents.toml`.
+    pub intents: Option<Intents>,
+    /// An agent that stops on one of these is asking the person something.
+    pub question_phrases: Vec<String>,
+    pub desktop_alerts: bool,
     /// As the files have them. They count only once the person has accepted them.
     pub guarded: Guarded,
     /// Every value that a file gives, by its full key.
@@ -52,6 +62,7 @@ pub struct Guarded {
     pub commit_via_tool: bool,
     /// Shell commands.
     pub checks: BTreeMap<Class, String>,
+    pub notify_cmd: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -69,6 +80,11 @@ impl Default for Settings {
             limits: Limits::default(),
             team: Team::default(),
             check_timeout_s: 600,
+            intents: None,
+            question_phrases: ["should I", "shall I", "do you want", "would you like", "want me to", "please confirm"]
+                .map(Into::into)
+                .into(),
+            desktop_alerts: true,
             guarded: Guarded::default(),
             given: BTreeMap::new(),
         }
@@ -93,6 +109,11 @@ impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}: {}", self.file, self.line, self.message)
     }
+}
+
+/// From 0 up to a year.
+fn minutes(number: f64) -> Option<SignedDuration> {
+    (0.0..=525_600.0).contains(&number).then(|| SignedDuration::from_secs_f64(number * 60.0))
 }
 
 fn without_bom(text: &str) -> &str {

@@ -1,44 +1,27 @@
 //! Reading `routing.toml`.
 
-use toml_edit::{Document, Item, TableLike};
+use toml_edit::TableLike;
 
-use super::{Problem, Settings, nearest, without_bom};
+use super::toml::{self, Faults, entries, strings};
+use super::{Problem, Settings, nearest};
 use crate::model::board::Class;
-use crate::model::id::PeerName;
 use crate::model::team::ClassRoute;
-use crate::model::text::{Words, inert};
+use crate::model::text::Words;
 
 const FIELDS: [&str; 3] = ["peers", "reviewers", "escalate_to"];
-
-type Faults = Vec<(usize, String)>;
-
-/// A table's entries, each with its name in lower case and its offset.
-fn entries(table: &dyn TableLike) -> impl Iterator<Item = (String, usize, &Item)> {
-    let offset = |name| table.key(name).and_then(toml_edit::Key::span).map_or(0, |span| span.start);
-    table.iter().map(move |(name, item)| (inert(&name.to_ascii_lowercase()).into(), offset(name), item))
-}
 
 impl Settings {
     /// Takes every valid route from the file, and reports the rest.
     pub fn read_routing(&mut self, file: &'static str, text: &str) -> Vec<Problem> {
-        let text = without_bom(text);
-        let mut faults = Faults::new();
-        match Document::parse(text) {
-            Err(err) => faults
-                .push((err.span().map_or(0, |span| span.start), format!("this is not valid TOML: {}", err.message()))),
-            Ok(document) => {
-                for (name, at, item) in entries(document.as_table()) {
-                    match item.as_table_like().filter(|_| name == "classes") {
-                        Some(classes) => self.read_classes(classes, &mut faults),
-                        None => faults.push((
-                            at,
-                            format!("{name} is not understood; routes go in tables such as [classes.implement]"),
-                        )),
-                    }
+        toml::read(file, text, |document, faults| {
+            for (name, at, item) in entries(document) {
+                let stray = || format!("{name} is not understood; routes go in tables such as [classes.implement]");
+                match item.as_table_like().filter(|_| name == "classes") {
+                    Some(classes) => self.read_classes(classes, faults),
+                    None => faults.push((at, stray())),
                 }
             }
-        }
-        faults.into_iter().map(|(offset, message)| Problem::at(file, text, offset, message)).collect()
+        })
     }
 
     fn read_classes(&mut self, classes: &dyn TableLike, faults: &mut Faults) {
@@ -55,7 +38,7 @@ impl Settings {
 
 fn read_route(route: &mut ClassRoute, fields: &dyn TableLike, faults: &mut Faults) {
     for (name, at, item) in entries(fields) {
-        let list = match name.replace('-', "_").as_str() {
+        let list = match name.as_str() {
             "peers" => &mut route.peers,
             "reviewers" => &mut route.reviewers,
             "escalate_to" => &mut route.escalate_to,
@@ -64,18 +47,11 @@ fn read_route(route: &mut ClassRoute, fields: &dyn TableLike, faults: &mut Fault
                 continue;
             }
         };
-        match peers(item) {
+        match strings(item, |name| name.parse().ok()) {
             Some(peers) => *list = peers,
             None => faults.push((at, format!("{name} must be a list of peers' names"))),
         }
     }
-}
-
-/// A list, or one name in place of a list.
-fn peers(item: &Item) -> Option<Vec<PeerName>> {
-    let values: Vec<_> =
-        item.as_array().map_or_else(|| item.as_value().map(|it| vec![it]), |list| Some(list.iter().collect()))?;
-    values.into_iter().map(|value| value.as_str()?.trim().parse().ok()).collect()
 }
 
 #[cfg(test)]

@@ -21,6 +21,7 @@ use super::board::Class;
 use super::id::PeerName;
 use super::private::Signals;
 use super::text::words;
+use super::watch::Patience;
 
 pub(super) use quota::apply;
 
@@ -49,7 +50,7 @@ impl Role {
                 "You review: read `hub` [\"review\", \"brief\", ID], then give a verdict and list what is unmet."
             }
             Self::Conductor => {
-                "You conduct: keep the board moving. You may also change the roster, cancel tasks and resolve deliveries."
+                "You conduct: keep the board moving. You may also change the roster, cancel tasks, resolve deliveries and set task_sweep."
             }
         }
     }
@@ -74,6 +75,16 @@ words! {
     }
 }
 
+words! {
+    /// What becomes of a claim that overlaps another's.
+    ClaimMode {
+        /// It starts, and the other owner is asked how to settle it.
+        Advisory = "advisory",
+        /// It waits until that is settled.
+        Exclusive = "exclusive",
+    }
+}
+
 /// One class's table in `routing.toml`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ClassRoute {
@@ -95,6 +106,8 @@ pub struct Team {
     pub budget_gate: f64,
     pub wait_max_min: u32,
     pub pii: Signals,
+    pub claims: ClaimMode,
+    pub patience: Patience,
 }
 
 impl Team {
@@ -109,6 +122,8 @@ impl Team {
         budget_gate: 0.9,
         wait_max_min: 30,
         pii: Signals::NONE,
+        claims: ClaimMode::Advisory,
+        patience: Patience::DEFAULT,
     };
 
     pub fn roles_of(&self, peer: &PeerName) -> &[Role] {
@@ -118,6 +133,10 @@ impl Team {
     /// How many tasks an agent may have in progress.
     pub fn wip_limit(&self, peer: &PeerName) -> usize {
         self.wip_limits.get(peer).map_or(1, |&limit| limit as usize)
+    }
+
+    pub fn conductor(&self) -> Option<&PeerName> {
+        self.roles.iter().find(|(_, roles)| roles.contains(&Role::Conductor)).map(|(name, _)| name)
     }
 
     pub fn is_staffed(&self) -> bool {

@@ -197,7 +197,7 @@ impl Decision<'_> {
                 .into_iter()
                 .filter(|it| it.state.is_active())
                 .filter_map(|it| self.task(&it.task));
-            active.into_iter().all(|task| task.checkpoint.is_some_and(|it| it.at >= hold.since))
+            active.into_iter().all(|task| task.progress.latest.is_some_and(|it| it.at >= hold.since))
         };
         if !hold.paused && (hold.since + CHECKPOINT_GRACE <= self.now || !peer.is_attached() || has_checkpointed()) {
             self.emit(QuotaFact::Held { peer: peer.id.clone(), hold: Hold { paused: true, ..hold } })?;

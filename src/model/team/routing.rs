@@ -68,7 +68,7 @@ impl Team {
 
 impl State {
     /// Why a peer can be given no work of any kind at the moment.
-    pub(super) fn unavailability(&self, peer: &Peer) -> Option<&'static str> {
+    pub(in crate::model) fn unavailability(&self, peer: &Peer) -> Option<&'static str> {
         match () {
             () if !self.is_own(&peer.id) => Some("in another clone"),
             () if !peer.is_attached() => Some("offline"),

@@ -26,12 +26,14 @@ impl State {
             let release = team.release_time(&peer).filter(|&time| time > now && !self.claims_of(&peer.id).is_empty());
             release.into_iter().chain(peer.quota.deadline())
         };
-        self.agents().filter(|peer| self.is_own(&peer.id)).flat_map(deadlines).min()
+        self.agents().filter(|peer| self.is_own(&peer.id)).flat_map(deadlines).chain(self.next_order_expiry()).min()
     }
 }
 
 impl Decision<'_> {
     pub fn settle(&mut self) -> Result<(), Refusal> {
+        self.close_moot_requests()?;
+        self.expire_orders()?;
         for peer in self.own_agents() {
             self.advance_hold(&peer)?;
         }
@@ -65,7 +67,7 @@ impl Decision<'_> {
         let hold = owner.quota.hold.filter(|hold| hold.paused);
         match task.state {
             TaskState::InReview => None,
-            _ if task.awaits_check() => None,
+            _ if task.awaits_check() || task.clocks.held.is_some() => None,
             TaskState::Proposed if task.routed => Some("did not get to it"),
             _ if hold.is_some_and(|hold| hold.hands_over_all || task.draft.urgent) => Some("is out of quota"),
             _ => self.team.release_time(owner).filter(|&time| time <= self.now).map(|_| "has gone"),

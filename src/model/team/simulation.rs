@@ -8,8 +8,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{ClassRoute, Reading, Role, Team, Window};
 use crate::model::board::{
-    Check, CheckState, Class, Draft, Files, Place, Plan, Proposal, Review, Submission, Task, TaskFact, TaskState,
-    Verdict,
+    Check, CheckState, Class, Conditions, Draft, Files, Note, Place, Plan, Proposal, Review, Submission, Task,
+    TaskFact, TaskState, Verdict,
 };
 use crate::model::decision::Decision;
 use crate::model::event::{Event, Fact};
@@ -118,7 +118,9 @@ impl World {
             |state| mine.iter().find(|claim| claim.state == state).map(|claim| self.state.short(&claim.task));
         let active = in_state(TaskState::InProgress).or(in_state(TaskState::ChangesRequested));
         match (to_review, active, in_state(TaskState::Proposed)) {
-            (_, Some(task), _) if is_near_quota => drop(self.act(me, |it| it.checkpoint(&task, "so far", ""))),
+            (_, Some(task), _) if is_near_quota => drop(self.act(me, |it| {
+                it.checkpoint(&task, Note { text: "so far".into(), ..Note::default() }, &Conditions::default())
+            })),
             (Some(claim), ..) => self.judge(me, &claim.task),
             (_, Some(task), _) if self.chance(60) => self.finish(me, &task),
             (_, None, Some(task)) if self.chance(15) => drop(self.act(me, |it| it.decline(&task, ""))),

@@ -85,8 +85,7 @@ impl Decision<'_> {
         if touches.is_empty() {
             return Ok(());
         }
-        let mut active = self.claims_of(&self.known_turn(turn)?.peer);
-        active.retain(|claim| claim.state.is_active());
+        let active = self.active_claims(&self.known_turn(turn)?.peer);
         let mut doubts = Vec::new();
         for touch in touches.iter_mut().filter(|touch| touch.origin != Origin::Undo) {
             let claim = active.iter().rev().find(|claim| active.len() == 1 || claim.covers(&touch.change.path));

@@ -128,6 +128,7 @@ pub(in crate::model) fn apply(state: &mut State, stamp: &Stamp, fact: &TurnFact)
                 turn.touches += 1;
                 if let Some(task) = &touch.task {
                     link(state, &mut turn, task);
+                    state.note_touched(task, stamp.at);
                 }
             }
             state.put_turn(&turn);
@@ -239,7 +240,7 @@ fn adopt(state: &mut State, mut turn: Turn, task: &TaskId) {
 }
 
 fn sole_task(state: &State, peer: &PeerId) -> Option<TaskId> {
-    let mut active = state.claims_of(peer).into_iter().filter(|claim| claim.state.is_active());
+    let mut active = state.active_claims(peer).into_iter();
     active.next().filter(|_| active.next().is_none()).map(|claim| claim.task)
 }
 

@@ -173,6 +173,10 @@ pub struct Running {
 }
 
 impl Running {
+    pub fn kill(mut self) {
+        self.child.kill().and_then(|()| self.child.wait()).unwrap();
+    }
+
     /// Waits for the command to end with this code, and returns its standard output.
     #[track_caller]
     pub fn expect_exit(mut self, code: i32) -> String {

@@ -1,21 +1,29 @@
 //! Operations on tasks.
 
+mod view;
+
 use std::path::PathBuf;
 
-use jiff::Timestamp;
-use serde::Serialize;
+use jiff::{SignedDuration, Timestamp};
+pub use view::{BlockerView, BoardView, EstimateView, OverlapView, TaskLine, TaskView};
 
-use super::commits::CommitView;
-use super::private::ConfidenceView;
-use super::{Caller, Hub, Result};
-use crate::model::board::{Check, Class, Draft, Place, Plan, Priority, Proposal, Review, Submission, Task, TaskState};
+use super::handover::CheckpointView;
+use super::memory::MemoryView;
+use super::preflight::PreflightView;
+use super::{Caller, Error, Hub, Result, now};
+use crate::model::board::{Class, Draft, Issue, Place, Plan, Priority, Proposal, Review, Submission, Task, TaskState};
 use crate::model::decision::Decision;
-use crate::model::id::{PeerRef, TaskId, TaskRef, TurnRef};
+use crate::model::id::{PeerRef, TaskId, TaskRef};
 use crate::model::path::WorktreeName;
-use crate::model::pattern::Pattern;
 use crate::model::private::Field;
 use crate::model::refusal::Refusal;
 use crate::model::state::State;
+use crate::model::text::quoted;
+use crate::worktree::Worktree;
+
+/// A file's time comes from a clock that ticks more coarsely than the log's.
+const CLOCK_TICK: SignedDuration = SignedDuration::from_millis(10);
+const EARLIER_CHECKPOINTS: usize = 20;
 
 /// How many tasks a person or a model is shown at once.
 pub const PAGE: usize = 40;
@@ -49,6 +57,11 @@ pub struct Propose {
     pub parent: Option<TaskRef>,
     /// Keep it for later.
     pub backlog: bool,
+    /// Its number or its URL.
+    pub issue: Option<String>,
+    /// In minutes.
+    pub estimate: Option<u32>,
+    pub done_when: Vec<String>,
 }
 
 /// A plan with its paths as the caller typed them.
@@ -79,6 +92,8 @@ pub struct Done {
     pub task: TaskRef,
     pub summary: String,
     pub paths: Vec<PathBuf>,
+    /// Each as `NAME=VALUE`.
+    pub evidence: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -96,13 +111,6 @@ pub struct Assign {
 }
 
 #[derive(Debug)]
-pub struct Checkpoint {
-    pub task: TaskRef,
-    pub text: String,
-    pub next: String,
-}
-
-#[derive(Debug)]
 pub struct Escalate {
     pub task: TaskRef,
     pub reason: String,
@@ -116,117 +124,6 @@ pub struct Cancel {
     pub task: TaskRef,
     pub reason: String,
     pub superseded_by: Option<TaskRef>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct BoardView {
-    pub tasks: Vec<TaskLine>,
-    /// Where the next page starts, if the limit cut the list.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub next_offset: Option<usize>,
-}
-
-/// A task as lists show it.
-#[derive(Debug, Serialize)]
-pub struct TaskLine {
-    pub id: TaskRef,
-    pub title: String,
-    pub state: TaskState,
-    pub class: Class,
-    pub owner: Option<PeerRef>,
-    pub reviewer: Option<PeerRef>,
-    pub paths: Vec<Pattern>,
-    pub after: Vec<TaskRef>,
-    pub waiting_for: Vec<TaskRef>,
-    pub generation: u32,
-    pub urgent: bool,
-    pub private: bool,
-    pub priority: Priority,
-    pub parent: Option<TaskRef>,
-    /// Its parts that are not finished.
-    pub open_children: Vec<TaskRef>,
-    pub release: Option<String>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct TaskView {
-    #[serde(flatten)]
-    pub line: TaskLine,
-    pub detail: String,
-    pub proposer: PeerRef,
-    pub created: Timestamp,
-    pub updated: Timestamp,
-    pub branch: Option<String>,
-    /// `None` until it is claimed, and once its work tree is removed.
-    pub worktree: Option<String>,
-    pub plan: Plan,
-    pub turns: Vec<TurnRef>,
-    /// The commits that hold its work, oldest first. Only `task show` looks them up.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub commits: Option<Vec<CommitView>>,
-    /// Commits that held its work, are on no branch any more, and have no known successor.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub stale_commits: Vec<CommitView>,
-    pub summary: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub check: Option<Check>,
-    pub review: Option<Review>,
-    pub cancel_reason: Option<String>,
-    pub superseded_by: Option<TaskRef>,
-    pub checkpoint: Option<CheckpointView>,
-    /// All of its parts. Only `task show` looks them up.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub children: Vec<TaskRef>,
-    /// Other owners' open tasks that claim some of the same paths or symbols.
-    pub overlaps: Vec<OverlapView>,
-    /// The tasks that this approval released.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub unblocked: Vec<TaskRef>,
-    /// The tasks that this cancellation leaves waiting.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub stranded: Vec<TaskRef>,
-    /// The words that stubs stand for. Only the person's `task show` looks them up.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub private_text: Vec<ConfidenceView>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct CheckpointView {
-    pub by: PeerRef,
-    pub at: Timestamp,
-    pub text: String,
-    pub next: String,
-}
-
-#[derive(Debug, Serialize)]
-pub struct OverlapView {
-    pub task: TaskRef,
-    pub owner: PeerRef,
-    pub paths: Vec<Pattern>,
-    pub symbols: Vec<String>,
-}
-
-impl TaskLine {
-    pub(super) fn of(state: &State, task: &Task) -> Self {
-        Self {
-            id: state.short(&task.id),
-            title: task.draft.title.clone(),
-            state: task.state,
-            class: task.draft.class,
-            owner: task.owner.as_ref().map(|id| state.short(id)),
-            reviewer: task.reviewer.as_ref().map(|id| state.short(id)),
-            paths: task.paths(),
-            after: state.shorts(&task.draft.after),
-            waiting_for: state.shorts(&task.waiting_for),
-            generation: task.generation,
-            priority: task.draft.priority,
-            parent: task.draft.parent.as_ref().map(|id| state.short(id)),
-            open_children: state.shorts(&task.open_children),
-            release: task.release.clone(),
-            urgent: task.draft.urgent,
-            private: task.draft.private,
-        }
-    }
 }
 
 impl Hub {
@@ -250,7 +147,7 @@ impl Hub {
             };
             let mut tasks = tasks.filter(|task| list.state.is_none_or(|state| task.state == state)).skip(list.offset);
             let limit = list.limit.unwrap_or(usize::MAX);
-            let page = tasks.by_ref().take(limit).map(|task| TaskLine::of(state, &task)).collect();
+            let page = tasks.by_ref().take(limit).map(|task| self.task_line(state, &task)).collect();
             Ok(BoardView { tasks: page, next_offset: tasks.next().map(|_| list.offset + limit) })
         })
     }
@@ -275,7 +172,18 @@ impl Hub {
             let task = state.find_task(name)?;
             let [commits, stale_commits] =
                 if task.turns.is_empty() { Default::default() } else { self.commits_of(state, &task.id) };
+            let mut earlier = task
+                .progress
+                .latest
+                .as_ref()
+                .filter(|it| it.number > 1)
+                .map(|_| state.checkpoints(&task.id))
+                .unwrap_or_default();
+            earlier.pop();
+            let earlier = earlier.drain(earlier.len().saturating_sub(EARLIER_CHECKPOINTS)..);
             Ok(TaskView {
+                earlier_checkpoints: earlier.map(|it| CheckpointView::of(state, &task.id, it)).collect(),
+                memories: memories_for(state, &task),
                 commits: Some(commits),
                 stale_commits,
                 children: state.shorts(&state.children(&task.id)),
@@ -298,6 +206,9 @@ impl Hub {
             paths: self.patterns(&request.paths, Self::target)?,
             urgent: request.urgent,
             priority: request.priority,
+            issue: request.issue.as_deref().map(|typed| self.issue(typed)).transpose()?,
+            estimate: request.estimate.filter(|&minutes| minutes > 0),
+            done_when: request.done_when.clone(),
             ..Draft::default()
         };
         let (after, owner, key) = (request.after.clone(), request.owner.clone(), request.key.clone());
@@ -329,10 +240,6 @@ impl Hub {
         })
     }
 
-    pub(super) fn checkpoint(&self, Checkpoint { task, text, next }: &Checkpoint) -> Result<TaskView> {
-        self.change_task(|decision| Ok(decision.checkpoint(task, text, next)?))
-    }
-
     pub(super) fn escalate(&self, Escalate { task, reason }: &Escalate) -> Result<TaskView> {
         self.change_task(|decision| Ok(decision.escalate(task, reason)?))
     }
@@ -345,18 +252,56 @@ impl Hub {
         self.change_task(|decision| Ok(decision.decline(task, reason)?))
     }
 
-    pub(super) fn finish(&self, Done { task, summary, paths }: &Done) -> Result<TaskView> {
-        let paths = self.patterns(paths, Self::target)?;
-        self.record_running_commands()?;
-        let found = self.read(|state| Ok(state.find_task(task)?))?;
-        let (check, files) = (self.check_due(&found)?, self.files_of(&found));
-        let submission = Submission { summary: summary.clone(), paths, check, files };
-        let view = self.change_task(|decision| Ok(decision.finish(task, submission)?))?;
+    pub(super) fn finish(&self, done: &Done) -> Result<TaskView> {
+        let submission = self.submission(done)?;
+        let view = self.change_task(|decision| Ok(decision.finish(&done.task, submission)?))?;
         if view.line.state == TaskState::InReview {
             return Ok(view);
         }
-        self.await_check(&found.id)?;
-        self.read(|state| Ok(self.task_view(state, state.known_task(&found.id)?)))
+        self.await_check(&self.read(|state| Ok(state.find_task(&done.task)?.id))?)?;
+        self.read(|state| Ok(self.task_view(state, state.find_task(&done.task)?)))
+    }
+
+    pub(super) fn submission(&self, Done { task, summary, paths, evidence }: &Done) -> Result<Submission> {
+        let paths = self.patterns(paths, Self::target)?;
+        self.record_running_commands()?;
+        let task = self.read(|state| Ok(state.find_task(task)?))?;
+        let evidence = evidence.iter().map(|typed| self.evidence(&task, typed)).collect::<Result<_>>()?;
+        Ok(Submission {
+            summary: summary.clone(),
+            paths,
+            check: self.check_due(&task)?,
+            files: self.files_of(&task),
+            evidence,
+        })
+    }
+
+    fn evidence(&self, task: &Task, typed: &str) -> Result<(String, String)> {
+        let shapeless =
+            || Error::invalid(format!("the evidence {} has no name", quoted(typed)), "give it as NAME=VALUE");
+        let (name, value) = typed.split_once('=').ok_or_else(shapeless)?;
+        if let Some(path) = value.trim().strip_prefix("file:") {
+            let file = self.dir.join(path).metadata().ok().filter(std::fs::Metadata::is_file);
+            let written = file.and_then(|file| Timestamp::try_from(file.modified().ok()?).ok());
+            if written.is_none_or(|time| time < task.created - CLOCK_TICK) {
+                let problem = format!("{} is not a file that was written since the task was opened", quoted(path));
+                return Err(Error::invalid(problem, "produce it anew, or give other evidence"));
+            }
+        }
+        Ok((name.into(), value.into()))
+    }
+
+    fn issue(&self, typed: &str) -> Result<Issue> {
+        let home = self.worktree().home_page()?;
+        let (page, number) = typed.trim().trim_end_matches('/').rsplit_once("/issues/").unwrap_or(("", typed.trim()));
+        let is_ours =
+            page.is_empty() || home.as_ref().is_some_and(|it| it.eq_ignore_ascii_case(page.trim_end_matches("/-")));
+        let number = number.trim_start_matches('#').parse().ok().filter(|&number| number > 0 && is_ours);
+        let foreign =
+            || Error::invalid(format!("{} is not an issue of this repository", quoted(typed)), "give its number");
+        let number = number.ok_or_else(foreign)?;
+        // GitLab answers at this address too.
+        Ok(Issue { number, url: home.map(|home| format!("{home}/issues/{number}")) })
     }
 
     pub(super) fn review(&self, Judge { task, review }: &Judge) -> Result<TaskView> {
@@ -388,18 +333,27 @@ impl Hub {
     }
 
     /// For changes that may make the caller the owner, and so record where the caller works.
-    fn claim_task(
+    pub(super) fn claim_task(
         &self,
         decide: impl FnOnce(&mut Decision<'_>, &Place) -> Result<TaskId, Refusal>,
     ) -> Result<TaskView> {
-        self.change_task(|decision| {
+        let (mut view, claimed_in) = self.write(|decision| {
             // An MCP server stays where it was started, while its session may have moved to another work tree.
             let turn = decision.peer(&decision.actor).and_then(|peer| peer.client_turns().last().cloned());
             let tree = turn.and_then(|turn| self.worktree_named(&turn.worktree)).unwrap_or_else(|| self.worktree());
-            let place =
-                Place { worktree: tree.project().worktree_name(), branch: tree.branch()?, commit: tree.head()? };
-            Ok(decide(decision, &place)?)
-        })
+            let id = decide(decision, &place_in(&tree)?)?;
+            decision.settle_changes()?;
+            let task = decision.known_task(&id)?;
+            let is_mine = task.is_owned_by(&decision.actor) && task.state.is_open();
+            let memories = if is_mine { memories_for(decision, &task) } else { Vec::new() };
+            Ok((TaskView { memories, ..self.task_view(decision, task) }, is_mine.then_some(tree)))
+        })?;
+        // The overlaps are those of the transaction. History is read after it, so that other writers do not wait for git.
+        let preflight =
+            |tree| self.read(|state| PreflightView::of(state, &tree, &view.line.paths, view.overlaps.clone()));
+        view.preflight =
+            claimed_in.map(preflight).and_then(|it| it.inspect_err(|err| tracing::warn!("ahub {err}")).ok());
+        Ok(view)
     }
 
     fn plan(&self, typed: &TypedPlan) -> Result<Plan> {
@@ -410,42 +364,12 @@ impl Hub {
     pub(super) fn worktree_path(&self, name: &WorktreeName) -> Option<String> {
         Some(self.project.sibling(name)?.top?.to_string_lossy().into())
     }
+}
 
-    fn task_view(&self, state: &State, task: Task) -> TaskView {
-        let overlaps = state.overlaps(&task).into_iter().map(|it| OverlapView {
-            task: state.short(&it.task),
-            owner: state.short(&it.owner),
-            paths: it.paths,
-            symbols: it.symbols,
-        });
-        TaskView {
-            line: TaskLine::of(state, &task),
-            overlaps: overlaps.collect(),
-            detail: task.draft.detail,
-            proposer: state.short(&task.proposer),
-            created: task.created,
-            updated: task.updated,
-            worktree: task.place.as_ref().and_then(|place| self.worktree_path(&place.worktree)),
-            branch: task.place.and_then(|place| place.branch),
-            plan: task.plan,
-            turns: state.shorts(&task.turns),
-            commits: None,
-            stale_commits: Vec::new(),
-            summary: task.summary,
-            check: task.check,
-            review: task.review,
-            cancel_reason: task.cancel_reason,
-            superseded_by: task.superseded_by.map(|id| state.short(&id)),
-            checkpoint: task.checkpoint.map(|it| CheckpointView {
-                by: state.short(&it.by),
-                at: it.at,
-                text: it.text,
-                next: it.next,
-            }),
-            children: Vec::new(),
-            unblocked: Vec::new(),
-            stranded: Vec::new(),
-            private_text: Vec::new(),
-        }
-    }
+pub(super) fn place_in(tree: &Worktree) -> Result<Place> {
+    Ok(Place { worktree: tree.project().worktree_name(), branch: tree.branch()?, commit: tree.head()? })
+}
+
+fn memories_for(state: &State, task: &Task) -> Vec<MemoryView> {
+    state.memories_for(task, now()).into_iter().map(|memory| MemoryView::of(state, memory).shortened()).collect()
 }

@@ -13,7 +13,7 @@ use crate::model::path::RepoPath;
 pub struct ReviewBrief(pub TaskRef);
 
 #[derive(Debug, Serialize)]
-pub struct BriefView {
+pub struct ReviewBriefView {
     pub task: TaskView,
     /// `REVIEW.md` as it was when the task was first claimed, so that the task cannot change what it is judged by.
     pub guide: Option<String>,
@@ -21,7 +21,7 @@ pub struct BriefView {
 }
 
 impl Hub {
-    pub(super) fn review_brief(&self, ReviewBrief(name): &ReviewBrief) -> Result<BriefView> {
+    pub(super) fn review_brief(&self, ReviewBrief(name): &ReviewBrief) -> Result<ReviewBriefView> {
         let tree = self.worktree();
         let task = self.read(|state| Ok(state.find_task(name)?))?;
         let base = if task.was_started { task.base } else { tree.head()? };
@@ -31,7 +31,7 @@ impl Hub {
             .ok()
             .filter(|it| it.blob().is_some());
         let guide = guide.map(|content| text_of(&tree, content)).transpose()?.flatten();
-        Ok(BriefView {
+        Ok(ReviewBriefView {
             task: self.task_in_full(name)?,
             guide: guide.map(|text| String::from_utf8_lossy(&text).into()),
             changes: self.task_diff(&Diff(name.clone()))?,

@@ -1,0 +1,30 @@
+//! Times as people type them.
+
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
+
+fn length(text: &str) -> Option<SignedDuration> {
+    let length = text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+    length.ok().filter(SignedDuration::is_positive)
+}
+
+pub fn wait(text: &str) -> Result<SignedDuration, &'static str> {
+    length(text)
+        .filter(|wait| wait.as_hours() <= 366 * 24)
+        .ok_or("it must be a time such as 30m or 2d 4h, up to a year")
+}
+
+pub fn minutes(text: &str) -> Result<u32, &'static str> {
+    let minutes = wait(text).or_else(|_| wait(&format!("{text}m")))?.as_mins().max(1);
+    Ok(minutes.try_into().expect("it is within a year"))
+}
+
+/// So long ago, or a date or time, which without an offset is local.
+pub fn moment(text: &str) -> Result<Timestamp, &'static str> {
+    let local = || Some(text.parse::<DateTime>().ok()?.to_zoned_datetime(TimeZone::system()).ok()?.timestamp());
+    let ago = length(text).and_then(|length| Timestamp::now().checked_sub(length).ok());
+    ago.or_else(|| text.parse().ok())
+        .or_else(local)
+        .ok_or("it must be a time such as 24h or 7d, or a date such as 2027-01-31")
+}
