@@ -4,6 +4,7 @@
 
 #![expect(clippy::unwrap_used, clippy::print_stdout, reason = "a benchmark prints, and stops at any failure")]
 
+mod clones;
 mod commits;
 mod history;
 mod hub;
@@ -48,6 +49,7 @@ enum Part {
     LongHistory,
     Snapshots,
     Git,
+    Sync,
 }
 
 fn main() {
@@ -69,5 +71,8 @@ fn main() {
     }
     if runs(Part::Git) {
         worktrees::run(&options);
+    }
+    if runs(Part::Sync) {
+        clones::run(&options);
     }
 }

@@ -6,13 +6,14 @@ use clap::CommandFactory;
 
 use super::Cli;
 
-const GROUPS: [(&str, &[&str]); 9] = [
+const GROUPS: [(&str, &[&str]); 10] = [
     ("Every day", &["up", "status", "board", "turns", "undo", "say", "problems"]),
     ("Tasks and peers", &["task", "review", "roster", "run", "check-path", "preflight", "request"]),
     ("Catching up and remembering", &["brief", "overview", "remember", "memory", "ask"]),
     ("Git", &["blame", "commit", "conflicts", "worktree", "bisect"]),
     ("Running a team", &["backlog", "release", "route", "budget", "deliverables", "land", "order", "tick"]),
     ("Messages", &["inbox", "queue", "pause", "resume", "tail"]),
+    ("Other machines and history", &["sync", "import", "export", "backup", "restore", "compact"]),
     ("Setting up", &["demo", "init", "setup", "doctor", "uninstall", "settings", "completions"]),
     ("The daemon and the log", &["logs", "restart", "kill", "git"]),
     ("Run by clients and by git", &["hook", "status-line", "mcp", "git-hook"]),

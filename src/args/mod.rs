@@ -5,6 +5,7 @@ mod commits;
 pub mod git_tools;
 mod handover;
 mod help;
+mod history;
 mod mail;
 mod memory;
 mod planning;
@@ -103,6 +104,12 @@ pub enum Command {
         #[arg(short = 'n', long, value_name = "N", default_value_t = 10)]
         lines: usize,
     },
+    /// Print the events as JSON lines, without anything that anyone wrote
+    Export {
+        /// A time such as 24h or 7d, or a date
+        #[arg(long, value_name = "WHEN", value_parser = time::moment)]
+        since: Option<jiff::Timestamp>,
+    },
     #[command(hide = true)]
     Daemon {
         #[arg(long)]
@@ -192,6 +199,8 @@ pub enum Operation {
     Memory(memory::Command),
     #[command(flatten)]
     Watch(watch::Command),
+    #[command(flatten)]
+    History(history::Command),
     /// List approved work, and flag what has changed since its review
     Deliverables {
         /// Show only the newest N
@@ -257,6 +266,7 @@ impl Operation {
             Self::Handover(command) => command.into_request(),
             Self::Memory(command) => command.into_request(reader),
             Self::Watch(command) => command.into_request(reader),
+            Self::History(command) => command.into_request(),
             Self::Team(command) => command.into_request(),
             Self::Mail(command) => command.into_request(reader)?,
             Self::Deliverables { limit } => {

@@ -12,8 +12,12 @@ pub enum Command {
     Init(Init),
     /// Run `init`, then `doctor`
     Setup(Init),
-    /// Check that each client's hooks would really run, and say what to do if not
-    Doctor,
+    /// Check that each client's hooks would really run and that the log is whole, and say what to do if not
+    Doctor {
+        /// First rebuild the state from the events, and recover a damaged tip
+        #[arg(long)]
+        repair: bool,
+    },
     /// Stop the daemon and put the clients' settings back
     Uninstall {
         /// Delete the log and the turns' snapshots too

@@ -80,6 +80,7 @@ fn dispatch(ui: &Ui, globals: &Globals, command: Command) -> Result<ExitCode> {
         Command::Kill => daemon::kill(ui, &open(globals)?)?,
         Command::Logs { follow } => daemon::logs(ui, &open(globals)?, follow)?,
         Command::Tail { lines } => tail::run(ui, &open(globals)?, lines)?,
+        Command::Export { since } => open(globals)?.export(since, |lines| ui.print(lines))?,
         Command::Daemon { serve } => {
             let stage = if serve { Stage::Serve } else { Stage::Detach };
             crate::daemon::run(open(globals)?.project(), stage, crate::setup::init::extend);

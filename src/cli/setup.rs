@@ -36,7 +36,17 @@ pub fn run(ui: &Ui, hub: &Hub, command: &Command) -> Result<ExitCode> {
             })?;
             done.files.skipped.is_empty() && diagnosis.problems == 0
         }
-        Command::Doctor => {
+        Command::Doctor { repair: true } => {
+            hub.authorize("doctor --repair", Access::Person)?;
+            super::daemon::require_hub(hub)?;
+            let (done, diagnosis) = (hub.repair()?, diagnose()?);
+            ui.report(&json!({"repair": done, "doctor": diagnosis}), |page| {
+                super::render::repair(page, &done);
+                render_diagnosis(page, &diagnosis);
+            })?;
+            done.lost_events == 0 && diagnosis.problems == 0
+        }
+        Command::Doctor { .. } => {
             hub.authorize("doctor", Access::AnyPeer)?;
             let diagnosis = diagnose()?;
             ui.report(&diagnosis, |page| render_diagnosis(page, &diagnosis))?;

@@ -32,6 +32,9 @@ const RETRY_AFTER: Duration = Duration::from_secs(30);
 const KEPT_VARIABLES: [&str; 9] = ["PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "TZ", "TMPDIR", "SSH_AUTH_SOCK"];
 const KEPT_PREFIXES: [&str; 6] =
     ["LC_", "XDG_", "DBUS_SESSION_BUS_ADDRESS", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"];
+/// How git reaches a remote, for sync. They match as prefixes, in any letter case.
+const TRANSPORT_PREFIXES: [&str; 7] =
+    ["GIT_SSH", "GIT_SSL_CA", "SSL_CERT_", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"];
 
 /// The argument of the hidden `ahub daemon`.
 #[derive(Clone, Copy, Debug)]
@@ -160,7 +163,11 @@ fn command(project: &Project, stage: Stage) -> Result<Command> {
 fn detached(project: &Project, subcommand: &str) -> Result<Command> {
     let mut command = Command::new(std::env::current_exe().doing("find ahub's own binary")?);
     command.arg("--project").arg(&project.common_dir).arg(subcommand);
-    let is_kept = |name: &str| KEPT_VARIABLES.contains(&name) || KEPT_PREFIXES.iter().any(|it| name.starts_with(it));
+    let is_kept = |name: &str| {
+        KEPT_VARIABLES.contains(&name)
+            || KEPT_PREFIXES.iter().any(|it| name.starts_with(it))
+            || TRANSPORT_PREFIXES.iter().any(|it| name.to_ascii_uppercase().starts_with(it))
+    };
     command.env_clear().envs(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_kept)));
     command.current_dir("/").stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     Ok(command)

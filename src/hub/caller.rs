@@ -147,7 +147,11 @@ impl Hub {
     /// The attached session whose client is the nearest ancestor of this process, for a caller with no session id.
     pub fn session_by_ancestry(&self) -> Result<Option<Sighting>> {
         self.read(|state| {
-            let sessions: Vec<_> = state.agents().filter_map(|peer| peer.attached_session().cloned()).collect();
+            let sessions: Vec<_> = state
+                .agents()
+                .filter(|peer| state.is_own(&peer.id))
+                .filter_map(|peer| peer.attached_session().cloned())
+                .collect();
             let found = process::ancestors().find_map(|ancestor| {
                 let mut matching = sessions.iter().filter(|it| it.process.as_ref() == Some(&ancestor.id));
                 // Several sessions in one process cannot be told apart.

@@ -12,6 +12,7 @@ use crate::model::mail::Limit;
 use crate::model::refusal::Refusal;
 use crate::model::settings::Problem;
 use crate::model::text::{inert, shortened};
+use crate::store::sync::SyncError;
 use crate::{store, sys};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -79,7 +80,7 @@ impl Error {
 
     pub fn report(&self) -> Report {
         let kind = match self {
-            Self::Store(store::Error::NewerFormat(_)) => Kind::Refused,
+            Self::Store(store::Error::NewerFormat(_) | store::Error::Sync(SyncError::NoSuchRemote(_))) => Kind::Refused,
             Self::Store(_) | Self::System(_) => Kind::Failed,
             _ => Kind::Refused,
         };
@@ -104,8 +105,14 @@ impl Error {
             Self::Unsaved { hint, .. } => ("unsaved_work", hint.clone()),
             Self::Unapproved { hint, .. } => ("not_as_approved", hint.clone()),
             Self::Invalid { hint, .. } => ("invalid", hint.clone()),
-            Self::Store(store::Error::NewerFormat(_)) => ("newer_format", "install the latest ahub".into()),
-            Self::Store(store::Error::Damaged(_)) => ("damaged", "look at it with `ahub git fsck`".into()),
+            Self::Store(store::Error::NewerFormat(_) | store::Error::UnknownEvents) => {
+                ("newer_format", "install the latest ahub".into())
+            }
+            Self::Store(store::Error::Damaged(_)) => ("damaged", "run `ahub doctor --repair`".into()),
+            Self::Store(store::Error::Sync(failure)) => {
+                let (code, hint) = advise_on_sync(failure);
+                (code, format!("nothing here is lost; {hint}"))
+            }
             _ if self.is_forbidden() => (
                 "read_only",
                 "a sandbox or file permissions forbid this; from an agent's sandbox, pass the same arguments to the \
@@ -114,6 +121,24 @@ impl Error {
             ),
             Self::Store(store::Error::System(_)) | Self::System(_) => ("system", "run `ahub doctor`".into()),
         }
+    }
+}
+
+fn advise_on_sync(failure: &SyncError) -> (&'static str, &'static str) {
+    match failure {
+        SyncError::NoSuchRemote(_) => {
+            ("no_remote", "add it with `git remote add`, or name another: `ahub sync REMOTE`")
+        }
+        SyncError::Unreachable(_) | SyncError::TimedOut(_) => {
+            ("unreachable", "see whether `git push` works without asking you anything")
+        }
+        SyncError::Refused(_) => ("remote_refused", "name a remote that takes refs outside refs/heads"),
+        SyncError::Outrun => ("contended", "try again"),
+        SyncError::LostHistory => ("lost_history", "`ahub sync --rejoin` gives it what it lacks"),
+        SyncError::Gap => ("lost_history", "run `ahub sync --rejoin` first in a clone that has them"),
+        SyncError::Malformed(_) => ("malformed", "delete refs/ahub/log there, and then `ahub sync --rejoin`"),
+        SyncError::Newer => ("newer_format", "install the latest ahub"),
+        SyncError::Forked(_) => ("forked", "keep this copy with `ahub backup FILE`, and join from a fresh clone"),
     }
 }
 
@@ -143,7 +168,11 @@ fn advise(refusal: &Refusal) -> (&'static str, String) {
             );
         }
         Refusal::OpenParts { .. } => ("waiting", "finish or cancel the parts first"),
-        Refusal::Cycle(_) => ("cycle", "leave out one of the dependencies"),
+        Refusal::Elsewhere { .. } => {
+            ("elsewhere", "run it there; if that clone is gone, `ahub task takeover` brings a task here")
+        }
+        Refusal::Forged(_) => ("invalid", "run `ahub doctor`"),
+        Refusal::Cycle(_) | Refusal::ImportCycle(_) => ("cycle", "leave out one of the dependencies"),
         Refusal::NotReviewer { .. } | Refusal::SameFamily(_) => {
             ("not_reviewer", "the person can name another with `ahub task assign ID PEER --role reviewer`")
         }

@@ -7,7 +7,7 @@ use super::{Hub, Result};
 use crate::model::briefing::distance;
 pub use crate::model::event::Cursor;
 use crate::model::event::{Event, Fact};
-use crate::model::id::{MessageRef, PeerId, PeerRef};
+use crate::model::id::{MessageRef, PeerRef};
 use crate::model::mail::{DeliveryState, Message, MessageFact, Priority};
 use crate::model::memory::MemoryFact;
 use crate::model::peer::PeerFact;
@@ -83,6 +83,7 @@ impl Entry {
             }
             Fact::Message(MessageFact::Retried { delivery }) => (Kind::Receipt, state.delivery(delivery)?.peer),
             Fact::Turn(TurnFact::Adopted { .. } | TurnFact::Withdrawn { .. } | TurnFact::Dropped { .. })
+            | Fact::Message(MessageFact::Arrived { .. })
             | Fact::Peer(PeerFact::CaughtUp { .. })
             | Fact::Memory(MemoryFact::Recalled { .. }) => {
                 return None;
@@ -94,7 +95,7 @@ impl Entry {
             Fact::Turn(_) => (Kind::Turn, actor()),
             Fact::Task(_) | Fact::Release(_) => (Kind::Task, actor()),
             Fact::Quota(fact) => (Kind::Peer, fact.peer().clone()),
-            Fact::Peer(fact) => (Kind::Peer, subject(fact).clone()),
+            Fact::Peer(fact) => (Kind::Peer, fact.peer().clone()),
             Fact::Commit(_) => (Kind::Commit, actor()),
             Fact::Request(_) => (Kind::Conflict, actor()),
             Fact::Memory(_) => (Kind::Memory, actor()),
@@ -115,19 +116,6 @@ impl Entry {
     }
 }
 
-fn subject(fact: &PeerFact) -> &PeerId {
-    use PeerFact::{Added, Attached, CaughtUp, Detached, Paused, Refused, Removed, Resumed};
-    let (Added { peer }
-    | Removed { peer }
-    | Attached { peer, .. }
-    | Detached { peer, .. }
-    | CaughtUp { peer, .. }
-    | Paused { peer }
-    | Refused { peer, .. }
-    | Resumed { peer }) = fact;
-    peer
-}
-
 impl MessageView {
     fn of(state: &State, message: &Message) -> Self {
         Self {
@@ -135,8 +123,8 @@ impl MessageView {
             to: state.shorts(&message.to),
             priority: message.priority,
             reply_to: message.reply_to.as_ref().map(|id| state.short(id)),
-            text: message.text.clone(),
-            untrusted: message.from.is_some(),
+            text: state.text_of(message),
+            untrusted: state.is_untrusted(message),
         }
     }
 }

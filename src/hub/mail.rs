@@ -105,7 +105,7 @@ impl DeliveryView {
     fn of(state: &State, delivery: &Delivery) -> Result<Self> {
         let unknown = || Refusal::UnknownMessage(state.short(&delivery.id.message()));
         let letter = Letter::of(state, delivery).ok_or_else(unknown)?;
-        let true_state = sweep::true_state(delivery);
+        let true_state = sweep::true_state(state, delivery);
         let stated_reason = delivery.latest().and_then(|step| step.reason.clone());
         Ok(Self {
             id: letter.delivery,
@@ -153,6 +153,9 @@ impl Hub {
     }
 
     fn outlook(&self, state: &State, delivery: &Delivery, has_daemon: bool) -> &'static str {
+        if !state.is_own(&delivery.peer) {
+            return "in another clone: it gets the message once both have synced";
+        }
         let Some(peer) = state.peer(&delivery.peer).filter(|peer| !peer.id.local.is_user()) else {
             return "it waits in the person's inbox";
         };
@@ -180,7 +183,7 @@ impl Hub {
             let Some(me) = self.caller.peer_id(state).and_then(|id| state.peer(&id)) else { return Ok((false, false)) };
             let has_work = state.has_due_mail(&me.id, Moment::Inbox, now())
                 || state.mailbox(&me.id).iter().any(|it| {
-                    sweep::true_state(it) != it.state()
+                    sweep::true_state(state, it) != it.state()
                         || (me.turns.is_empty() && it.state() == DeliveryState::Accepted)
                 });
             Ok((has_work, me.is_paused()))

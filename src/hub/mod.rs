@@ -12,6 +12,8 @@ mod desk;
 mod error;
 pub mod feed;
 pub mod handover;
+pub mod history;
+pub mod import;
 pub mod land;
 pub mod mail;
 pub mod memory;
@@ -28,6 +30,7 @@ mod run;
 pub mod session;
 pub mod settings;
 mod sweep;
+pub mod sync;
 pub mod team;
 pub mod turns;
 pub mod undo;
@@ -87,9 +90,11 @@ impl Hub {
     /// Paths in requests are read relative to `dir`. The log is created by the first write.
     pub fn open(dir: &Path, caller: Caller, daemon: Rc<dyn Daemon>) -> Result<Self> {
         let project = Project::discover(dir).ok_or_else(|| Error::NotARepository(dir.into()))?;
-        let (settings, problems) = settings::load(&project);
+        let (log, (mut settings, problems)) = (Log::new(project.hub_dir()), settings::load(&project));
+        // Whether the person has accepted it is too slow to find out in every hook, so each sync notes it.
+        settings.team.heeds_other_clones = settings.guarded.sync_wake && log.tracking().is_some_and(|it| it.wakes);
         let dir = std::path::absolute(dir).unwrap_or_else(|_| dir.into());
-        Ok(Self { log: Log::new(project.hub_dir()), project, dir, caller, settings, problems, daemon })
+        Ok(Self { project, dir, caller, log, settings, problems, daemon })
     }
 
     /// The same hub, with paths read relative to `dir`, which need not be in the project.
@@ -151,6 +156,7 @@ impl Hub {
                 decision.settle_changes()?;
             }
             self.keep_private(&decision.confidences)?;
+            self.keep_excerpts(&decision.excerpts)?;
             Ok((answer, decision.into_events()))
         })
     }

@@ -5,8 +5,8 @@ use serde::Serialize;
 use super::commits::{blame, commit, task_diff};
 use super::conflicts::merges;
 use super::{
-    Access, Error, Hub, Result, board, briefing, conflicts, deliverables, handover, mail, memory, orders, planning,
-    preflight, review_brief, roster, settings, team, turns, undo, watchdog,
+    Access, Error, Hub, Result, board, briefing, conflicts, deliverables, handover, history, import, mail, memory,
+    orders, planning, preflight, review_brief, roster, settings, sync, team, turns, undo, watchdog,
 };
 use crate::model::board::{Check, CheckState};
 
@@ -128,6 +128,13 @@ operations! {
     "settings get",  AnyPeer: GetSetting(settings::Get)    => get_setting   -> settings::Setting;
     "settings set",  Conductor: SetSetting(settings::Set)    => set_setting   -> settings::Setting;
     "settings trust", Person: Trust(settings::Trust)       => trust         -> settings::Trusted;
+
+    "sync",          AnyPeer: Sync(sync::Sync)             => sync          -> sync::Synced;
+    "sync --off",    Person:  StopSyncing(sync::StopSyncing) => stop_syncing -> sync::Stopped;
+    "compact",       Person:  Compact(history::Compact)    => compact       -> history::Compaction;
+    "backup",        Person:  Backup(history::Bundle)      => back_up       -> history::Carried;
+    "restore",       Person:  Restore(history::Bundle)     => restore       -> history::Carried;
+    "import",        Person:  Import(import::Import)       => import        -> import::Tally;
 
     "say",           AnyPeer: Say(mail::Outgoing)          => say           -> mail::Sent;
     "inbox",         AnyPeer: Inbox(mail::Take)            => take_mail     -> mail::Inbox;

@@ -1,13 +1,14 @@
 //! Where private words are kept: plain files in the private directory, which only their owner can read.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{Hub, Result};
 use crate::model::board::Task;
+use crate::model::excerpt::{EXCERPTS, Excerpt};
 use crate::model::id::{PeerRef, TaskId};
 use crate::model::private::{Confidence, Field, Signals};
 use crate::model::state::State;
@@ -45,13 +46,20 @@ impl Hub {
         }
         for new in confidences.chunk_by(|a, b| a.task == b.task) {
             let all = [self.stored_confidences(&new[0].task)?, new.to_vec()].concat();
-            let file = self.confidences_file(&new[0].task);
-            if durable::ensure_dir(file.parent().expect("it is in the private directory"))? {
-                durable::flush_all(&[self.log.dir()])?;
-            }
-            durable::replace_flushed(&file, &serde_json::to_vec_pretty(&all).expect("plain values"))?;
+            self.keep(&self.confidences_file(&new[0].task), &serde_json::to_vec_pretty(&all).expect("plain values"))?;
         }
         Ok(())
+    }
+
+    pub(super) fn keep_excerpts(&self, excerpts: &[Excerpt]) -> Result<()> {
+        excerpts.iter().try_for_each(|it| self.keep(&self.log.dir().join(EXCERPTS).join(&it.name), it.text.as_bytes()))
+    }
+
+    fn keep(&self, file: &Path, bytes: &[u8]) -> Result<()> {
+        if durable::ensure_dir(file.parent().expect("it is in the private directory"))? {
+            durable::flush_all(&[self.log.dir()])?;
+        }
+        Ok(durable::replace_flushed(file, bytes)?)
     }
 
     /// Oldest first.

@@ -44,6 +44,8 @@ pub struct StatusView {
     pub mail: usize,
     /// How many deliveries wait for the person to say what became of them.
     pub unresolved: usize,
+    /// `None` while it is off.
+    pub sync: Option<super::sync::SyncView>,
 }
 
 #[derive(Debug, Serialize)]
@@ -106,11 +108,19 @@ impl Hub {
     fn status_view(&self, state: &State) -> StatusView {
         let daemon = self.daemon.pid(&self.project).map(|pid| DaemonView { pid });
         let is_unresolved =
-            |it: &_| matches!(sweep::true_state(it), DeliveryState::NeedsReview | DeliveryState::Failed);
+            |it: &_| matches!(sweep::true_state(state, it), DeliveryState::NeedsReview | DeliveryState::Failed);
+        // Other clones come and go, and their peers cannot be removed from here.
+        let is_of_interest =
+            |it: &Peer| state.is_own(&it.id) || it.is_attached() || !state.claims_of(&it.id).is_empty();
         StatusView {
-            peers: state.agents().map(|peer| self.peer_view(state, &peer, daemon.is_some())).collect(),
+            peers: state
+                .agents()
+                .filter(is_of_interest)
+                .map(|peer| self.peer_view(state, &peer, daemon.is_some()))
+                .collect(),
             mail: self.caller.peer_id(state).map_or(0, |me| state.mailbox_in(&me, DeliveryState::Queued).len()),
-            unresolved: state.mailboxes().filter(is_unresolved).count(),
+            unresolved: sweep::own_mail(state).filter(is_unresolved).count(),
+            sync: self.sync_view(state),
             daemon,
         }
     }
@@ -127,8 +137,12 @@ impl Hub {
     }
 
     pub(super) fn peer_view(&self, state: &State, peer: &Peer, has_daemon: bool) -> PeerView {
-        let doing = match self.peer_state(peer) {
-            PeerState::Idle if has_daemon => Doorstep::of(self, &peer.id).occupied().unwrap_or(PeerState::Idle),
+        let is_here = state.is_own(&peer.id);
+        let state_by_hooks = if is_here { self.peer_state(peer) } else { as_last_heard(peer) };
+        let doing = match state_by_hooks {
+            PeerState::Idle if has_daemon && is_here => {
+                Doorstep::of(self, &peer.id).occupied().unwrap_or(PeerState::Idle)
+            }
             by_hooks => by_hooks,
         };
         let claims = state.claims_of(&peer.id);
@@ -138,15 +152,29 @@ impl Hub {
             name: state.short(&peer.id),
             state: doing,
             client: peer.session.as_ref().map(|session| session.client.clone()),
-            roles: self.settings.team.roles_of(&peer.id.local).into(),
+            roles: if is_here { self.settings.team.roles_of(&peer.id.local).into() } else { Vec::new() },
             tasks: tasks_in(|_| true),
             offered: tasks_in(|it| it == TaskState::Proposed),
             active: tasks_in(TaskState::is_active),
             awaiting_review: tasks_in(|it| it == TaskState::InReview),
             out_of_quota: peer.quota.hold.is_some(),
-            turn: peer.turns.last().filter(|turn| !sweep::is_orphaned(peer, turn)).map(|turn| state.short(&turn.id)),
+            turn: peer
+                .turns
+                .last()
+                .filter(|turn| !(is_here && sweep::is_orphaned(peer, turn)))
+                .map(|turn| state.short(&turn.id)),
             mail: state.mailbox_in(&peer.id, DeliveryState::Queued).len(),
-            wakeable: has_daemon && self.is_wakeable(peer),
+            wakeable: is_here && has_daemon && self.is_wakeable(peer),
         }
+    }
+}
+
+/// Of a peer in another clone, whose processes cannot be seen from here.
+fn as_last_heard(peer: &Peer) -> PeerState {
+    match () {
+        () if peer.is_paused() => PeerState::Paused,
+        () if !peer.turns.is_empty() => PeerState::Busy,
+        () if peer.is_attached() => PeerState::Idle,
+        () => PeerState::Offline,
     }
 }

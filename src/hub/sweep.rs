@@ -47,12 +47,16 @@ pub(super) fn doubt_about(delivery: &Delivery) -> Option<&'static str> {
     doubt(delivery).filter(|(since, _)| *since <= now()).map(|(_, reason)| reason)
 }
 
-pub(super) fn true_state(delivery: &Delivery) -> DeliveryState {
-    doubt_about(delivery).map_or(delivery.state(), |_| DeliveryState::NeedsReview)
+pub(super) fn true_state(state: &State, delivery: &Delivery) -> DeliveryState {
+    state
+        .is_own(&delivery.peer)
+        .then(|| doubt_about(delivery))
+        .flatten()
+        .map_or(delivery.state(), |_| DeliveryState::NeedsReview)
 }
 
 /// This clone's alone: of another machine's processes nothing is known.
-fn own_mail(state: &State) -> impl Iterator<Item = Delivery> {
+pub(super) fn own_mail(state: &State) -> impl Iterator<Item = Delivery> {
     state.mailboxes().filter(|delivery| state.is_own(&delivery.peer))
 }
 

@@ -5,6 +5,7 @@ use std::ops::Deref;
 use jiff::Timestamp;
 
 use super::event::{Event, Fact, Stamp};
+use super::excerpt::Excerpt;
 use super::id::PeerId;
 use super::private::Confidence;
 use super::refusal::Refusal;
@@ -19,6 +20,8 @@ pub struct Decision<'a> {
     pub team: &'a Team,
     /// The words that the events hold stubs for.
     pub confidences: Vec<Confidence>,
+    /// The texts that they hold tokens for.
+    pub excerpts: Vec<Excerpt>,
     events: Vec<Event>,
     /// Something has changed that may let a task go to someone.
     is_unsettled: bool,
@@ -27,7 +30,8 @@ pub struct Decision<'a> {
 impl<'a> Decision<'a> {
     pub fn new(state: &'a mut State, actor: PeerId, now: Timestamp) -> Self {
         const NO_TEAM: &Team = &Team::DEFAULT;
-        Self { state, actor, now, team: NO_TEAM, confidences: Vec::new(), events: Vec::new(), is_unsettled: false }
+        let (confidences, excerpts) = (Vec::new(), Vec::new());
+        Self { state, actor, now, team: NO_TEAM, confidences, excerpts, events: Vec::new(), is_unsettled: false }
     }
 
     pub fn with_team(self, team: &'a Team) -> Self {

@@ -27,6 +27,9 @@ pub struct Event {
     pub stamp: Stamp,
     #[serde(flatten)]
     pub fact: Fact,
+    /// Why it must have no effect. It is set, before the event is published, if others' events have overtaken it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub void: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -59,7 +62,7 @@ pub enum Fact {
 impl Event {
     pub fn new(stamp: Stamp, fact: Fact) -> Self {
         let content = serde_json::to_vec(&(&stamp, &fact)).expect("facts have string keys only");
-        Self { id: blake3::hash(&content).to_hex()[..32].into(), stamp, fact }
+        Self { id: blake3::hash(&content).to_hex()[..32].into(), stamp, fact, void: None }
     }
 
     pub fn to_line(&self) -> String {
@@ -74,7 +77,7 @@ impl Event {
             stamp: Stamp,
         }
         serde_json::from_str(line).or_else(|_| {
-            serde_json::from_str(line).map(|Envelope { id, stamp }| Self { id, stamp, fact: Fact::Unknown })
+            serde_json::from_str(line).map(|Envelope { id, stamp }| Self { id, stamp, fact: Fact::Unknown, void: None })
         })
     }
 

@@ -30,6 +30,18 @@ fn parse_name(text: &str) -> Option<String> {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CloneName(String);
 
+impl CloneName {
+    /// No clone can have this name.
+    pub(super) fn nowhere() -> Self {
+        Self(String::new())
+    }
+
+    /// Whether this is `word` with a suffix.
+    pub(super) fn starts_with(&self, word: &Self) -> bool {
+        self.0.rsplit_once('-').is_some_and(|(first, _)| first == word.0)
+    }
+}
+
 impl FromStr for CloneName {
     type Err = BadId;
 

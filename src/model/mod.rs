@@ -2,10 +2,12 @@
 
 pub mod board;
 pub mod briefing;
+pub mod clones;
 pub mod commits;
 pub mod content;
 pub mod decision;
 pub mod event;
+pub mod excerpt;
 pub mod id;
 pub mod lines;
 pub mod mail;

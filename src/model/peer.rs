@@ -177,6 +177,18 @@ pub enum PeerFact {
 }
 
 impl PeerFact {
+    pub fn peer(&self) -> &PeerId {
+        let (Self::Added { peer }
+        | Self::Removed { peer }
+        | Self::Attached { peer, .. }
+        | Self::Detached { peer, .. }
+        | Self::CaughtUp { peer, .. }
+        | Self::Paused { peer }
+        | Self::Refused { peer, .. }
+        | Self::Resumed { peer }) = self;
+        peer
+    }
+
     pub fn summary(&self, state: &State) -> String {
         let (peer, what) = match self {
             Self::Added { peer } => (peer, "joined the roster"),

@@ -1,7 +1,7 @@
 //! Why a rule says no. A refusal changes nothing.
 
 use super::board::{Class, MAX_OPEN_REQUESTS, ReleaseState, RequestState, TaskState};
-use super::id::{DeliveryRef, MemoryRef, MessageRef, PeerName, PeerRef, TaskRef, TurnRef};
+use super::id::{CloneName, DeliveryRef, MemoryRef, MessageRef, PeerName, PeerRef, TaskRef, TurnRef};
 use super::mail::{DeliveryState, Limit};
 use super::memory::MAX_RULES;
 use super::text::{list, some_of};
@@ -16,6 +16,10 @@ pub enum Refusal {
     Ambiguous { name: String, ids: Vec<String> },
     #[error("{0} already exists")]
     Duplicate(String),
+    #[error("{what} is in the clone {clone}, and only that clone can do this")]
+    Elsewhere { what: &'static str, clone: CloneName },
+    #[error("{0} is not one that its clone could have made")]
+    Forged(String),
 
     #[error("no peer is named {name}; the known peers are {}", list(known))]
     UnknownPeer { name: PeerRef, known: Vec<PeerRef> },
@@ -46,6 +50,8 @@ pub enum Refusal {
     OpenParts { task: TaskRef, parts: Vec<TaskRef> },
     #[error("task {0} would end up waiting for itself")]
     Cycle(TaskRef),
+    #[error("nothing was imported, since these wait for each other: {}", some_of(.0))]
+    ImportCycle(Vec<String>),
     #[error("task {task} is for {reviewer} to review")]
     NotReviewer { task: TaskRef, reviewer: PeerRef },
     #[error("task {0} must be reviewed by an agent from another vendor, or by the person")]

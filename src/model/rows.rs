@@ -48,9 +48,13 @@ pub struct Slot<R> {
 }
 
 impl<R> Slot<R> {
-    /// `key` holds no tab or line break.
     pub fn new(shard: impl Into<String>, key: impl Into<String>) -> Self {
-        Self { shard: shard.into(), key: key.into(), row: PhantomData }
+        // Either would break the shard apart, and another clone's event can hold any text.
+        let (mut key, separators) = (key.into(), ['\t', '\n']);
+        if key.contains(separators) {
+            key = key.replace(separators, " ");
+        }
+        Self { shard: shard.into(), key, row: PhantomData }
     }
 }
 
@@ -128,6 +132,11 @@ impl Rows {
             Some(dir) => self.shards_under(dir),
             None => Box::new(std::iter::once(child)),
         }))
+    }
+
+    /// For one that holds plain text, and no rows.
+    pub fn whole_shard(&self, name: &str) -> String {
+        self.shard(name).text.clone()
     }
 
     pub fn put<R: Serialize>(&mut self, slot: Slot<R>, row: &R) {

@@ -9,7 +9,7 @@ use super::event::{Cursor, Event, Fact, Stamp};
 use super::id::{CloneName, Id, Ref};
 use super::refusal::Refusal;
 use super::rows::{Rows, Slot};
-use super::{board, commits, mail, memory, peer, team, turns, watch};
+use super::{board, clones, commits, mail, memory, peer, team, turns, watch};
 
 /// Shards under this directory are what hooks read. They stay small however long the history is.
 pub const HOT_DIR: &str = "now";
@@ -86,18 +86,18 @@ impl State {
         ids.into_iter().map(|id| self.short(id)).collect()
     }
 
-    /// A bare `12` is this clone's 12, else the only 12 known.
+    /// A bare `12` is this clone's 12, else the only 12 known. A clone's name may be given without its suffix.
     pub(super) fn resolve<T: Clone + Display, R>(
         &self,
         name: &Ref<T>,
         find: impl Fn(&Id<T>) -> Option<R>,
     ) -> Result<Option<R>, Refusal> {
         let id_in = |clone: &CloneName| Id { local: name.local.clone(), clone: clone.clone() };
-        let direct = find(&id_in(name.clone.as_ref().unwrap_or(&self.home)));
-        if direct.is_some() || name.clone.is_some() {
-            return Ok(direct);
+        if let Some(found) = find(&id_in(name.clone.as_ref().unwrap_or(&self.home))) {
+            return Ok(Some(found));
         }
-        let ids = self.counters().cursor.into_keys().map(|clone| id_in(&clone));
+        let is_meant = |clone: &CloneName| name.clone.as_ref().is_none_or(|word| clone.starts_with(word));
+        let ids = self.counters().cursor.into_keys().filter(is_meant).map(|clone| id_in(&clone));
         let (ids, mut found): (Vec<_>, Vec<_>) = ids.filter_map(|id| Some((id.to_string(), find(&id)?))).unzip();
         if found.len() > 1 { Err(Refusal::Ambiguous { name: name.to_string(), ids }) } else { Ok(found.pop()) }
     }
@@ -117,13 +117,17 @@ impl State {
         self.counters().cursor.get(&self.home).copied().unwrap_or(0)
     }
 
-    /// Takes in a stored event. This reads no clock and cannot fail.
-    pub fn replay(&mut self, event: &Event) {
-        if let Err(reason) = self.apply(&event.stamp, &event.fact) {
-            let row = Superseded { event: event.id.clone(), reason: reason.to_string() };
-            self.rows.put(hashed("superseded", &event.id, ""), &row);
-            self.advance(&event.stamp);
-        }
+    /// Takes in a stored event, and says why if it had no effect. This reads no clock and cannot fail.
+    pub fn replay(&mut self, event: &Event) -> Option<String> {
+        // The rows must come out the same in every clone, reasons included.
+        let home = std::mem::replace(&mut self.home, CloneName::nowhere());
+        let refusal = event.void.clone().or_else(|| Some(self.apply(&event.stamp, &event.fact).err()?.to_string()));
+        self.home = home;
+        let row = Superseded { event: event.id.clone(), reason: refusal? };
+        self.rows.put(hashed("superseded", &event.id, ""), &row);
+        self.retire_number(&event.stamp, &event.fact);
+        self.advance(&event.stamp);
+        Some(row.reason)
     }
 
     pub fn superseded(&self, event_id: &str) -> Option<Superseded> {
@@ -132,6 +136,7 @@ impl State {
 
     /// Every transition checks before it writes, so a refusal leaves the state as it was.
     pub(super) fn apply(&mut self, stamp: &Stamp, fact: &Fact) -> Result<(), Refusal> {
+        clones::authorize(self, stamp, fact)?;
         match fact {
             Fact::Peer(fact) => peer::apply(self, stamp, fact)?,
             Fact::Task(fact) => board::apply(self, stamp, fact)?,

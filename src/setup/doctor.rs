@@ -7,8 +7,8 @@ use super::ledger::Ledger;
 use super::{file, git_hooks, init, plan};
 use crate::agents::install::{Finding, Intent, Level, Malformed, Owner, Placement, Program, Site};
 use crate::agents::{CLIENTS, Client, health, switch};
-use crate::hub::{Hub, Result};
-use crate::model::text::{count, list, some_of, span};
+use crate::hub::{Error, Hub, Result};
+use crate::model::text::{list, some_of, span};
 
 const RECENT: SignedDuration = SignedDuration::from_hours(24);
 const ERRORS_SHOWN: usize = 3;
@@ -52,7 +52,13 @@ pub fn run(hub: &Hub, daemon_pid: Option<u32>) -> Result<Diagnosis> {
             add("hub", vec![Finding::note("no agent client is set up", remedy)]);
         }
     } else {
-        add("hub", vec![Finding::problem("ahub is not set up in this repository", "run `ahub up`")]);
+        let log = hub.log().exists().then(|| Site::new(hub.project(), false)).transpose()?.map(|site| log(hub, &site));
+        add(
+            "hub",
+            log.into_iter()
+                .chain([Finding::problem("ahub is not set up in this repository", "run `ahub up`")])
+                .collect(),
+        );
     }
     add("settings", settings(hub));
     Ok(Diagnosis { problems: checks.iter().filter(|check| check.finding.level == Level::Problem).count(), checks })
@@ -60,7 +66,7 @@ pub fn run(hub: &Hub, daemon_pid: Option<u32>) -> Result<Diagnosis> {
 
 fn log(hub: &Hub, site: &Site) -> Finding {
     let dir = site.show(hub.log().dir());
-    match hub.read(|state| Ok(state.turns().count())) {
+    match hub.log().verify().map_err(Error::from) {
         Err(err) => {
             let report = err.report();
             Finding::problem(report.message, report.hint)
@@ -69,7 +75,7 @@ fn log(hub: &Hub, site: &Site) -> Finding {
             format!("the log in {dir} can be read, but not written"),
             "run `ahub doctor` outside any sandbox; if it says the same, correct the directory's permissions",
         ),
-        Ok(turns) => Finding::ok(format!("the log in {dir} can be read, and has {}", count(turns, "turn"))),
+        Ok(events) => Finding::ok(format!("the log in {dir} agrees with a replay of its events ({events})")),
     }
 }
 

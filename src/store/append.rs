@@ -22,6 +22,12 @@ use crate::sys::{durable, loose};
 /// A checkpoint is written when the tail reaches either of these, since every command reads the whole tail.
 const MAX_TAIL_COMMITS: usize = 64;
 const MAX_TAIL_BYTES: usize = 96 * 1024;
+/// With the rows that it changes.
+pub(super) const USUAL_EVENT_BYTES: usize = 1024;
+
+pub(super) fn is_long(commits: usize, bytes: usize) -> bool {
+    commits > MAX_TAIL_COMMITS || bytes > MAX_TAIL_BYTES
+}
 
 impl Log {
     /// Runs `decide` on the latest state while other writers wait, and stores the events that it returns.
@@ -32,7 +38,7 @@ impl Log {
         decide: impl FnOnce(&mut State) -> Result<(T, Vec<Event>), E>,
     ) -> Result<T, E> {
         let _lock = DirLock::acquire(&self.dir).map_err(Error::from)?;
-        let home = self.clone_name()?.ok_or_else(|| Error::Damaged("it has not been created".into()))?;
+        let home = self.writers_name()?;
         let head = self.head()?;
         let mut tail = self.tail(&head)?;
         let mut state = tail.state(home)?;
@@ -50,13 +56,34 @@ impl Log {
 
     /// Brings git up to date with the journal, so that the `git` binary sees every acknowledged write.
     pub fn settle(&self) -> Result<()> {
+        self.settled().map(drop)
+    }
+
+    /// As [`Self::settle`], and gives the tip with its state.
+    pub(super) fn settled(&self) -> Result<(ObjectId, State)> {
         let _lock = DirLock::acquire(&self.dir)?;
+        self.settled_under_lock()
+    }
+
+    pub(super) fn settled_under_lock(&self) -> Result<(ObjectId, State)> {
         let head = self.head()?;
-        let tail = self.tail(&head)?;
+        let mut tail = self.tail(&head)?;
         self.restore_commits(&tail)?;
         if head.reference != Some(tail.tip()) {
             self.move_ref(tail.tip(), Flush::No)?;
         }
+        Ok((tail.tip(), tail.state(self.writers_name()?)?))
+    }
+
+    /// Makes another chain the log. Its new objects are durable, and the caller holds the lock.
+    pub(super) fn replace_tip(&self, tip: ObjectId) -> Result<()> {
+        // It may build on commits that so far only the journal keeps safe.
+        self.flush_commits(&self.tail(&self.head()?)?)?;
+        self.move_ref(tip, Flush::Yes)?;
+        let mut tail = self.tail_from_git(tip)?;
+        let replayed = tail.state(self.writers_name()?)?.rows.take_recent();
+        self.catch_up(&tail, Some(tip), &replayed)?;
+        self.repack_if_due();
         Ok(())
     }
 
@@ -88,13 +115,12 @@ impl Log {
         let draft = Draft::of(events, state);
         let changes = state.rows.take_recent();
         let row_bytes: usize = changes.values().flat_map(|rows| rows.values().flatten()).map(String::len).sum();
-        let is_long = tail.commits.len() >= MAX_TAIL_COMMITS || journal_len + draft.len() + row_bytes > MAX_TAIL_BYTES;
-        if is_long && !state.counters().incomplete {
+        if is_long(tail.commits.len() + 1, journal_len + draft.len() + row_bytes) && !state.counters().incomplete {
             history::put_signpost(state, tail.tip(), counters);
             let shards = state.rows.changed_shards();
             state.rows.check()?;
             self.flush_commits(tail)?;
-            self.write_checkpoint(&tail.objects, Some((tail.tip(), tail.tree)), shards, &draft)?;
+            self.write_checkpoint(&tail.objects, Some(tail.tip()), Some(tail.tree), shards, &draft)?;
             self.repack_if_due();
             return Ok(());
         }
@@ -116,18 +142,18 @@ impl Log {
     pub(super) fn write_checkpoint(
         &self,
         objects: &Rc<Objects>,
-        parent_and_tree: Option<(ObjectId, ObjectId)>,
+        parent: Option<ObjectId>,
+        old_tree: Option<ObjectId>,
         shards: std::collections::BTreeMap<String, String>,
         draft: &Draft,
     ) -> Result<()> {
-        let (parent, old_tree) = parent_and_tree.unzip();
         let (objects_dir, staging_dir) = (self.objects_dir(), self.staging_dir());
         // Whatever is here was left by writers that were killed.
         for leftover in std::fs::read_dir(&staging_dir).into_iter().flatten().flatten() {
             let _ = std::fs::remove_file(leftover.path());
         }
         let mut batch = loose::Batch::new(&objects_dir, &staging_dir, objects.hash());
-        let tree = checkpoint::write(objects, old_tree, shards, &mut batch)?;
+        let tree = checkpoint::write(objects, old_tree, shards, |kind, bytes| batch.add(kind, bytes))?;
         let id = batch.add(Kind::Commit, &draft.encode(&tree, parent, true))?;
         batch.publish_flushed()?;
         self.move_ref(id, Flush::Yes)?;

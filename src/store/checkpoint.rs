@@ -10,9 +10,10 @@ use gix::objs::{Kind, Tree, TreeRefIter, WriteTo};
 
 use super::objects::Objects;
 use super::{Error, FORMAT, Result};
+use crate::model::excerpt::EXCERPTS;
 use crate::model::rows::{Changes, LoadError, Rows, Shards, child_towards};
 use crate::model::state::HOT_DIR;
-use crate::sys::{Context, loose};
+use crate::sys::{self, Context};
 
 const FORMAT_FILE: &str = "format";
 /// Every command reads the journal's copy of the hot shards, so those that would make it larger are left out.
@@ -85,6 +86,9 @@ impl Checkpoint {
 
 impl Shards for Checkpoint {
     fn load(&self, shard: &str) -> Result<String, LoadError> {
+        if shard.split('/').next() == Some(EXCERPTS) {
+            return Ok(sys::if_exists(std::fs::read_to_string(self.objects.beside(shard)))?.unwrap_or_default());
+        }
         match self.hot_copy_for(shard).map(|hot| hot.get(shard)) {
             Some(None) => Ok(String::new()),
             Some(Some(Some(text))) => Ok(text.clone()),
@@ -106,12 +110,26 @@ impl Shards for Checkpoint {
     }
 }
 
-/// Adds to `batch` the tree that `base` becomes with these shards replaced. Empty ones are removed.
+/// Every shard under `tree`, whose own name and slash are `prefix`.
+pub fn read_all(objects: &Objects, tree: ObjectId, prefix: &str) -> Result<BTreeMap<String, String>, LoadError> {
+    let mut shards = BTreeMap::new();
+    for entry in objects.tree(&tree)?.entries {
+        let name = format!("{prefix}{}", entry.filename);
+        if entry.mode.is_tree() {
+            shards.extend(read_all(objects, entry.oid, &format!("{name}/"))?);
+        } else {
+            shards.insert(name, String::from_utf8(objects.read(&entry.oid)?)?);
+        }
+    }
+    Ok(shards)
+}
+
+/// Gives `add` the objects of the tree that `base` becomes with these shards replaced. Empty ones are removed.
 pub fn write(
     objects: &Objects,
     base: Option<ObjectId>,
     mut shards: BTreeMap<String, String>,
-    batch: &mut loose::Batch<'_>,
+    mut add: impl FnMut(Kind, &[u8]) -> sys::Result<ObjectId>,
 ) -> Result<ObjectId> {
     let root = base.map_or(Ok(Tree::empty()), |id| objects.tree(&id))?;
     if base.is_none() {
@@ -122,13 +140,13 @@ pub fn write(
         let edit = if text.is_empty() {
             editor.remove(name.split('/'))
         } else {
-            editor.upsert(name.split('/'), EntryKind::Blob, batch.add(Kind::Blob, text.as_bytes())?)
+            editor.upsert(name.split('/'), EntryKind::Blob, add(Kind::Blob, text.as_bytes())?)
         };
         edit.doing("edit the checkpoint")?;
     }
     Ok(editor.write(|tree| {
         let mut bytes = Vec::new();
         tree.write_to(&mut bytes).doing("encode a tree")?;
-        batch.add(Kind::Tree, &bytes)
+        add(Kind::Tree, &bytes)
     })?)
 }

@@ -21,8 +21,15 @@ pub struct Draft {
 }
 
 impl Draft {
-    pub fn first(now: Timestamp) -> Self {
-        Self { author: signature("ahub", "", now), message: "the hub was created\n".into() }
+    /// One with no events.
+    pub fn bare(subject: &str, now: Timestamp) -> Self {
+        Self { author: signature("ahub", "", now), message: format!("{subject}\n") }
+    }
+
+    pub fn archive(events: &[Event]) -> Self {
+        let mut draft = Self::bare("compacted events\n", events.last().map_or(Timestamp::UNIX_EPOCH, |it| it.stamp.at));
+        draft.message.extend(events.iter().map(|event| event.to_line() + "\n"));
+        draft
     }
 
     /// `events` is not empty, and `state` is as they leave it.
@@ -75,6 +82,10 @@ impl<'a> Commit<'a> {
 
     pub fn parent(&self) -> Option<ObjectId> {
         self.0.parents().next()
+    }
+
+    pub fn is_merge(&self) -> bool {
+        self.0.parents.len() > 1
     }
 
     pub fn is_checkpoint(&self) -> bool {

@@ -34,9 +34,10 @@ impl Log {
             let repository = gix::open_opts(repository, gix::open::Options::isolated()).doing("open the repository")?;
             self.lay_out(repository.object_hash())?;
             let objects = Rc::new(Objects::new(self.objects_dir(), repository.object_hash()));
-            self.write_checkpoint(&objects, None, BTreeMap::new(), &Draft::first(now))?;
+            self.write_checkpoint(&objects, None, None, BTreeMap::new(), &Draft::bare("the hub was created", now))?;
         }
-        durable::replace_flushed(&self.clone_file(), format!("{}\n", new_clone_name()).as_bytes())?;
+        self.rename(None)?;
+        self.writers_name()?;
         Ok(durable::flush_all(self.dir.parent().as_slice())?)
     }
 
@@ -54,13 +55,4 @@ impl Log {
         durable::replace_flushed(&self.dir.join("config"), config.as_bytes())?;
         Ok(durable::replace_flushed(&self.dir.join("HEAD"), b"ref: refs/heads/main\n")?)
     }
-}
-
-/// The machine's short name, which people recognise, and a suffix that tells its clones apart.
-fn new_clone_name() -> String {
-    let system = rustix::system::uname();
-    let host = system.nodename().to_string_lossy();
-    let word: String = host.chars().take_while(char::is_ascii_alphanumeric).take(12).collect();
-    let suffix: String = std::iter::repeat_with(|| fastrand::digit(36)).take(5).collect();
-    format!("{}-{suffix}", if word.is_empty() { "clone" } else { &word }).to_ascii_lowercase()
 }

@@ -67,7 +67,9 @@ impl Log {
         let mut tail = self.tail(&head)?;
         let state = tail.state(home)?;
         let to = capped(to, &state.counters().cursor);
-        let is_far_enough = |post: &Signpost| distance(from, &capped(&post.cursor, &to)) >= at_least;
+        let is_far_enough = |post: &Signpost| {
+            distance(from, &capped(&post.cursor, &to)) >= at_least && tail.objects.contains(&post.commit.0)
+        };
         let post =
             (distance(from, &to) > at_least).then(|| signposts_from(&state, from.values().sum()).find(is_far_enough));
         let (tip, mut end) =
@@ -75,6 +77,7 @@ impl Log {
         state.rows.check()?;
         advance(&mut end, from);
 
+        let boundaries = self.boundaries()?;
         let (mut events, mut start, mut next) = (Vec::new(), end.clone(), Some(tip));
         while let Some(id) = next.filter(|_| distance(from, &start) > 0) {
             let recent = tail.commits.iter().rfind(|(it, _)| *it == id).map(|(_, bytes)| Cow::Borrowed(&**bytes));
@@ -88,7 +91,7 @@ impl Log {
                     events.push(event);
                 }
             }
-            next = commit.parent();
+            next = commit.parent().filter(|_| !boundaries.contains(&id));
         }
         events.reverse();
         Ok(Stretch { start, events, end })

@@ -52,11 +52,14 @@ impl Tail<'_> {
             return Ok(State::new(home, Rows::new(self.checkpoint.clone(), std::mem::take(changes))));
         }
         let mut state = State::new(home, Rows::new(self.checkpoint.clone(), Changes::new()));
+        self.replay_onto(&mut state).map(|()| state)
+    }
+
+    pub fn replay_onto(&self, state: &mut State) -> Result<()> {
         for (_, bytes) in &self.commits {
-            Commit::decode(bytes, self.objects.hash())?.events()?.iter().for_each(|event| state.replay(event));
+            Commit::decode(bytes, self.objects.hash())?.events()?.iter().for_each(|event| drop(state.replay(event)));
         }
-        state.rows.check()?;
-        Ok(state)
+        Ok(state.rows.check()?)
     }
 }
 
@@ -104,7 +107,7 @@ impl Log {
         })
     }
 
-    fn tail_from_git(&self, tip: ObjectId) -> Result<Tail<'static>> {
+    pub(super) fn tail_from_git(&self, tip: ObjectId) -> Result<Tail<'static>> {
         let objects = Rc::new(Objects::new(self.objects_dir(), tip.kind()));
         let tree = Commit::decode(&objects.read(&tip)?, tip.kind())?.tree();
         let checkpoint = Rc::new(Checkpoint::new(objects.clone(), tree, None));

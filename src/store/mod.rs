@@ -3,24 +3,32 @@
 //! `docs/storage.md` describes the format, and why a write needs only one flush.
 
 mod append;
+mod builder;
+mod bundle;
+mod chain;
 mod checkpoint;
 mod commit;
+mod compact;
 mod create;
 mod history;
+mod identity;
 mod journal;
 mod load;
 mod objects;
 mod repack;
+mod repair;
+pub mod sync;
 mod watch;
 
 use std::path::{Path, PathBuf};
 
+pub use compact::Compaction;
 pub use history::Stretch;
+pub use repair::Repair;
 pub use watch::Subscription;
 
-use crate::model::id::CloneName;
 use crate::model::rows::LoadError;
-use crate::sys::{self, IoContext};
+use crate::sys;
 
 pub const LOG_REF: &str = "refs/ahub/log";
 /// The version of the commits and checkpoints that this binary reads and writes.
@@ -36,6 +44,10 @@ pub enum Error {
     NewerFormat(u32),
     #[error("the log is damaged: {0}")]
     Damaged(#[from] LoadError),
+    #[error("the log holds events that this version of ahub does not know")]
+    UnknownEvents,
+    #[error(transparent)]
+    Sync(#[from] sync::SyncError),
 }
 
 pub struct Log {
@@ -54,17 +66,6 @@ impl Log {
 
     pub fn exists(&self) -> bool {
         self.clone_file().exists()
-    }
-
-    /// Written last when the log is created, so it also says that the log is whole.
-    fn clone_file(&self) -> PathBuf {
-        self.dir.join("clone")
-    }
-
-    fn clone_name(&self) -> Result<Option<CloneName>> {
-        let path = self.clone_file();
-        let text = sys::if_exists(std::fs::read_to_string(&path)).at("read", &path)?;
-        text.map(|text| text.trim().parse().map_err(|err| Error::Damaged(Box::new(err)))).transpose()
     }
 
     fn objects_dir(&self) -> PathBuf {

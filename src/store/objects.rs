@@ -24,6 +24,15 @@ impl Objects {
         self.hash
     }
 
+    /// A file of the private directory.
+    pub fn beside(&self, name: &str) -> PathBuf {
+        self.dir.with_file_name(name)
+    }
+
+    pub fn contains(&self, id: &oid) -> bool {
+        self.database().is_ok_and(|database| gix::objs::Exists::exists(database, id))
+    }
+
     pub fn database(&self) -> Result<&gix::odb::Handle, LoadError> {
         if let Some(database) = self.database.get() {
             return Ok(database);

@@ -47,7 +47,7 @@ fn it_shows_when_each_hook_last_ran_and_how_it_failed() {
       created  .git/hooks/post-rewrite      git hook
       created  .git/hooks/pre-push          git hook
 
-    ok       hub     the log in .git/ahub can be read, and has 0 turns
+    ok       hub     the log in .git/ahub agrees with a replay of its events (0)
     ok       hub     the turns' snapshots are whole
     note     hub     the daemon is not running, so snapshots are slower
                      hint: run `ahub up`
@@ -62,7 +62,7 @@ fn it_shows_when_each_hook_last_ran_and_how_it_failed() {
     env.claude("one").prompt();
     env.user().ahub_with_input(&["hook", "claude"], b"{\"cut").success();
     insta::assert_snapshot!(person(&env).ahub(&["doctor"]), @"
-    ok       hub     the log in .git/ahub can be read, and has 1 turn
+    ok       hub     the log in .git/ahub agrees with a replay of its events (2)
     ok       hub     the turns' snapshots are whole
     note     hub     the daemon is not running, so snapshots are slower
                      hint: run `ahub up`
@@ -189,5 +189,5 @@ fn it_finds_broken_settings_and_removes_refs_that_would_fail_git() {
 #[test]
 fn it_finds_a_log_that_cannot_be_read() {
     let found = after(|env| env.write(".git/ahub/clone", "not a name!"));
-    insta::assert_snapshot!(found, @r#"hub | the log is damaged: "not a name!" is not the name of a clone | look at it with `ahub git fsck`"#);
+    insta::assert_snapshot!(found, @r#"hub | the log is damaged: "not a name!" is not the name of a clone | run `ahub doctor --repair`"#);
 }

@@ -238,7 +238,8 @@ fn another_clones_events_keep_their_own_ids() {
         [Value::from("ada"), "bob@desk".into()]
     );
     let state = ahub::store::Log::new(env.path(".git/ahub")).state().unwrap();
-    assert_eq!(state.superseded("3").unwrap().reason, "task 1 is claimed by ada");
+    let home = env.read(".git/ahub/clone");
+    assert_eq!(state.superseded("3").unwrap().reason, format!("task 1@{0} is claimed by ada@{0}", home.trim()));
 }
 
 #[test]

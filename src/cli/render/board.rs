@@ -32,6 +32,7 @@ pub fn tagged_title(task: &TaskLine) -> String {
         (task.blocked, "blocked"),
         (task.paused, "paused"),
         (task.stale, "stale"),
+        (task.provisional, "provisional"),
     ];
     let waits_for = listed(&[&task.waiting_for[..], &task.open_children].concat()).filter(|_| task.state.is_open());
     let tags = flags.into_iter().filter(|(is_set, _)| *is_set).map(|(_, tag)| tag.to_owned());
@@ -77,6 +78,9 @@ pub fn changed(page: &mut Page, task: &TaskView) {
         (state, ..) => state.in_words().into(),
     };
     page.line(format_args!("Task {} {} is {standing}.", line.id, quoted(&line.title)));
+    if line.provisional {
+        page.styled("The claim is provisional until the remote holds it: `ahub sync`.", CAUTION);
+    }
     if let Some(ids) = listed(&task.unblocked) {
         page.styled(format_args!("That unblocked task {ids}."), GOOD);
     }
@@ -123,7 +127,9 @@ pub fn task(page: &mut Page, task: &TaskView) {
 
 fn facts(page: &mut Page, task: &TaskView) {
     let line = &task.line;
-    let flags = [(line.paused, "paused"), (line.stale, "stale")].into_iter().filter(|(is_set, _)| *is_set);
+    let flags = [(line.paused, "paused"), (line.stale, "stale"), (line.provisional, "provisional")]
+        .into_iter()
+        .filter(|(is_set, _)| *is_set);
     let flags: String = flags.flat_map(|(_, flag)| [", ", flag]).collect();
     let owner = line
         .owner

@@ -4,6 +4,7 @@ mod bisect;
 mod board;
 mod commits;
 mod conflicts;
+mod history;
 mod landing;
 mod mail;
 mod memory;
@@ -13,6 +14,7 @@ mod turns;
 mod watch;
 
 pub use bisect::bisect;
+pub use history::repair;
 use jiff::Timestamp;
 pub use landing::land;
 pub use turns::finished_run;
@@ -106,6 +108,12 @@ pub fn reply(page: &mut Page, reply: &Reply, as_patch: bool) {
         Reply::Prioritise(task) => {
             page.line(format_args!("Task {} has priority {}.", task.line.id, task.line.priority))
         }
+        Reply::Sync(done) => history::synced(page, done),
+        Reply::StopSyncing(_) => page.line("Sync is off. The remote keeps what it has."),
+        Reply::Compact(done) => history::compaction(page, done),
+        Reply::Backup(it) => page.line(format_args!("Wrote {} to {}.", history::events(it.events), it.file.display())),
+        Reply::Restore(it) => page.line(format_args!("Restored {}.", history::events(it.events))),
+        Reply::Import(tally) => history::imported(page, tally),
         Reply::Say(sent) => mail::sent(page, sent),
         Reply::Inbox(inbox) => mail::inbox(page, inbox),
         Reply::Queue(queue) => mail::queue(page, queue),

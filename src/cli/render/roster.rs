@@ -8,6 +8,9 @@ pub fn status(page: &mut Page, status: &StatusView) {
         Some(daemon) => page.line(format_args!("The daemon is running (pid {}).", daemon.pid)),
         None => page.line("The daemon is not running. `ahub up` starts it, for faster hooks and live delivery."),
     }
+    if let Some(sync) = &status.sync {
+        super::history::standing(page, sync, status.daemon.is_some());
+    }
     page.line("");
     peers(page, &status.peers);
     if status.mail > 0 {

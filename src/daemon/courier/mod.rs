@@ -14,8 +14,9 @@ use senses::{Senses, Signal};
 
 use super::Client;
 use crate::agents;
+use crate::hub::sync::Sync;
 use crate::hub::waking::{Pulse, Resident};
-use crate::hub::{Caller, Hub, Result};
+use crate::hub::{Caller, Hub, Request, Result};
 use crate::model::id::PeerId;
 use crate::model::mail::Parcel;
 use crate::sys::{self, Context, Project};
@@ -31,6 +32,7 @@ enum Errand {
     Settle,
     Check,
     Chase,
+    Sync,
     /// Recording what a client says of its quota, and of turns that have ended.
     Follow(PeerId),
     Wake(PeerId),
@@ -92,6 +94,8 @@ impl Courier {
         })?;
         self.plan(Errand::Check, hub.has_pending_checks()?.then_some(Timestamp::MIN), Hub::oversee_checks)?;
         agenda.sessions.into_iter().try_for_each(|resident| self.attend(&hub, resident))?;
+        // A failure is kept for `status` to show, and puts off the next try.
+        self.plan(Errand::Sync, hub.syncing_time()?, |hub| Ok(hub.execute(Request::Sync(Sync::default())).is_ok()))?;
         self.plan(Errand::Chase, hub.chasing_time()?, |hub| hub.chase().map(|_| true))
     }
 

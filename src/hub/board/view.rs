@@ -50,6 +50,8 @@ pub struct TaskLine {
     pub stale: bool,
     pub held: bool,
     pub blocked: bool,
+    /// Sync is on, and the remote does not hold the claim yet.
+    pub provisional: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -187,6 +189,7 @@ impl Hub {
             stale: self.is_stale(state, task),
             held: task.clocks.held.is_some() && task.state.is_open(),
             blocked: !task.progress.blockers.is_empty() && task.state.is_open(),
+            provisional: self.is_provisional(state, task),
             id: state.short(&task.id),
             title: task.draft.title.clone(),
             state: task.state,
@@ -214,6 +217,7 @@ impl Hub {
             at: it.at,
             reason: it.reason.clone(),
         });
+        let is_here = task.owner.as_ref().is_some_and(|owner| state.is_own(owner));
         TaskView {
             line: self.task_line(state, &task),
             overlaps: OverlapView::all(state, state.overlaps(&task)),
@@ -224,14 +228,14 @@ impl Hub {
             proposer: state.short(&task.proposer),
             created: task.created,
             updated: task.updated,
-            worktree: task.place.as_ref().and_then(|place| self.worktree_path(&place.worktree)),
+            worktree: task.place.as_ref().filter(|_| is_here).and_then(|place| self.worktree_path(&place.worktree)),
             branch: task.place.and_then(|place| place.branch),
             plan: task.plan,
             turns: state.shorts(&task.turns),
             commits: None,
             stale_commits: Vec::new(),
             summary: task.summary,
-            check: task.check,
+            check: task.check.map(|check| Check { output: state.with_excerpt(&check.output).into(), ..check }),
             review: task.review,
             cancel_reason: task.cancel_reason,
             superseded_by: task.superseded_by.map(|id| state.short(&id)),

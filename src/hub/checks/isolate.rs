@@ -18,6 +18,8 @@ use crate::worktree::{Overlay, Worktree};
 /// Oldest first. One that may be another agent's is left out, but not a slow command's that may be the person's.
 pub(super) fn own_touches(state: &State, task: &Task) -> Vec<Recorded> {
     let mut touches = touches_for(state, task);
+    // What a former owner did in another clone is here only as far as it was committed.
+    touches.retain(|it| state.is_own(it.turn()));
     touches.retain(|it| it.touch.candidates.iter().all(|peer| *peer == it.peer || peer.local.is_user()));
     touches
 }

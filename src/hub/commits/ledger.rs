@@ -115,7 +115,7 @@ impl Hub {
         Ok(())
     }
 
-    fn write_notes(&self, commits: &[Oid]) -> Result<()> {
+    pub(in crate::hub) fn write_notes(&self, commits: &[Oid]) -> Result<()> {
         self.read(|state| {
             let noted = |commit: Commit| (commit.id, note(state, &commit));
             let all = || {

@@ -1,18 +1,21 @@
-//! Work on a file that is not in this work tree: uncommitted in another, or committed and not in HEAD.
+//! Work on a file that is not in this work tree: uncommitted in another, committed and not in HEAD, or in another
+//! clone.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Reason, Survey, Warning, Work, merges};
 use crate::hub::desk::Desk;
-use crate::hub::{Hub, Result};
+use crate::hub::{Hub, Result, now};
 use crate::model::board::Place;
 use crate::model::content::{Content, Oid};
 use crate::model::id::{PeerId, TaskId, TurnId};
 use crate::model::path::{RepoPath, WorktreeName};
 use crate::model::state::State;
 use crate::model::turns::authorship::Marks;
-use crate::model::turns::{Recorded, Warned};
+use crate::model::turns::{Origin, Recorded, Warned};
 use crate::worktree::{Branch, Line, Outlook};
+
+const RECENT: jiff::SignedDuration = jiff::SignedDuration::from_hours(24);
 
 /// A change that nothing done here can overwrite, though it may conflict with it when the two are merged.
 pub(super) struct Afar {
@@ -33,8 +36,19 @@ pub(super) struct Owner {
 }
 
 enum Source {
-    Uncommitted { turn: TurnId, certain: bool },
-    Commits { tip: Oid, content: Content },
+    Uncommitted {
+        turn: TurnId,
+        certain: bool,
+    },
+    Commits {
+        tip: Oid,
+        content: Content,
+    },
+    /// Contents do not travel, so only the path is known.
+    Clone {
+        turn: TurnId,
+        certain: bool,
+    },
 }
 
 /// HEAD, and the branches that may have what it lacks.
@@ -67,10 +81,13 @@ impl Afar {
     pub fn warning(&self, state: &State, here: &[u8]) -> Warning {
         let task = self.owner.as_ref().and_then(|it| it.task.as_ref());
         let (reason, turn, certain, commit) = match &self.source {
-            Source::Uncommitted { turn, certain } => (Reason::Changed, Some(state.short(turn)), *certain, None),
+            Source::Uncommitted { turn, certain } | Source::Clone { turn, certain } => {
+                (Reason::Changed, Some(state.short(turn)), *certain, None)
+            }
             Source::Commits { tip, .. } => (Reason::History, None, true, Some(*tip)),
         };
-        let is_placed = reason == Reason::Changed || self.branch.is_none();
+        let clone = if let Source::Clone { turn, .. } = &self.source { Some(turn.clone.clone()) } else { None };
+        let is_placed = clone.is_none() && (reason == Reason::Changed || self.branch.is_none());
         Warning {
             peer: self.owner.as_ref().map(|it| state.short(&it.peer)),
             task: task.map(|id| state.short(id)),
@@ -82,6 +99,7 @@ impl Afar {
             worktree: self.owner.as_ref().filter(|_| is_placed).map(|it| it.worktree.clone()),
             branch: self.branch.clone(),
             commit,
+            clone,
         }
     }
 }
@@ -103,7 +121,26 @@ impl Survey<'_> {
             !committed.iter().any(|afar| afar.committed_in(name) == latest)
         });
         let uncommitted = worktrees.into_iter().filter_map(|name| or_log(self.uncommitted_in(name, path)));
-        uncommitted.flatten().chain(committed).collect()
+        uncommitted.flatten().chain(committed).chain(or_log(self.in_other_clones(path)).into_iter().flatten()).collect()
+    }
+
+    /// Each peer's latest change for each task, unless HEAD has it.
+    fn in_other_clones(&self, path: &RepoPath) -> Result<Vec<Afar>> {
+        let (mut found, mut seen) = (Vec::new(), BTreeSet::new());
+        let mut touches = self.state.touches_elsewhere(path);
+        touches.retain(|it| !it.undone && it.touch.origin != Origin::Undo && self.is_anothers(it) && self.is_live(it));
+        for touch in touches.into_iter().rev().filter(|it| seen.insert((it.peer.clone(), it.touch.task.clone()))) {
+            // With no task, nothing ever says that it is finished.
+            let is_recent =
+                || self.state.turn(touch.turn()).is_some_and(|it| now().duration_since(it.started) < RECENT);
+            let is_in_head = self.tree.committed(path)?.map(|(blob, _)| blob) == touch.change().after.blob();
+            if (touch.touch.task.is_some() || is_recent()) && !is_in_head {
+                let source = Source::Clone { turn: touch.turn().clone(), certain: touch.touch.is_certain() };
+                let owner = Some(Owner { peer: touch.peer, task: touch.touch.task, worktree: touch.worktree });
+                found.push(Afar { owner, source, branch: None, text: Vec::new(), marks: Marks::default() });
+            }
+        }
+        Ok(found)
     }
 
     fn uncommitted_in(&self, name: &WorktreeName, path: &RepoPath) -> Result<Vec<Afar>> {

@@ -127,6 +127,8 @@ fn notice(state: &State, turn: &TurnId, peer: &PeerId, collisions: &[Collision])
         format!(
             "Uncommitted lines of yours were overwritten; {author} or the person can restore them with `ahub undo {id}`"
         )
+    } else if !state.is_own(peer) {
+        "That was in another clone, so the two may conflict when they are merged".into()
     } else if let Some(Some(place)) = collisions.iter().map(|it| it.apart.as_ref()).min() {
         format!("That was in {place}; `ahub conflicts` shows whether it would merge with your work")
     } else {

@@ -16,7 +16,7 @@ use serde::Serialize;
 use super::{Hub, Result};
 use crate::model::board::Claim;
 use crate::model::content::{Content, Oid};
-use crate::model::id::{PeerId, PeerRef, TaskId, TaskRef, TurnId, TurnRef};
+use crate::model::id::{CloneName, PeerId, PeerRef, TaskId, TaskRef, TurnId, TurnRef};
 use crate::model::lines::{self, LineRanges};
 use crate::model::path::{RepoPath, WorktreeName};
 use crate::model::state::State;
@@ -66,6 +66,9 @@ pub struct Warning {
     /// The tip of the commits that HEAD lacks.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commit: Option<Oid>,
+    /// The other clone that the work is in. Its lines are not known then.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub clone: Option<CloneName>,
 }
 
 impl Warning {
@@ -73,6 +76,8 @@ impl Warning {
     pub fn sentence(&self, path: &RepoPath) -> String {
         let what = match (self.reason, self.certain) {
             (Reason::Claimed, _) => "has claimed",
+            (Reason::Changed, true) if self.clone.is_some() => "has changed",
+            (Reason::Changed, false) if self.clone.is_some() => "may have changed",
             (Reason::Changed, true) => "has uncommitted changes in",
             (Reason::Changed, false) => "may have uncommitted changes in",
             (Reason::History, _) => "has committed changes in",
@@ -83,6 +88,7 @@ impl Warning {
         let (who, place) = match (&self.peer, &self.worktree) {
             (None, _) => (branch.into(), String::new()),
             (Some(peer), Some(name)) => (peer.to_string(), format!(", in {}", place(name, self.branch.as_deref()))),
+            (Some(peer), None) if self.clone.is_some() => (peer.to_string(), ", in another clone".into()),
             (Some(peer), None) if self.is_afar() => (peer.to_string(), format!(", on branch {branch}")),
             (Some(peer), None) => (peer.to_string(), String::new()),
         };
@@ -91,7 +97,7 @@ impl Warning {
     }
 
     fn is_afar(&self) -> bool {
-        self.worktree.is_some() || self.branch.is_some()
+        self.worktree.is_some() || self.branch.is_some() || self.clone.is_some()
     }
 }
 
@@ -137,6 +143,7 @@ impl Stake {
             worktree: None,
             branch: None,
             commit: None,
+            clone: None,
         }
     }
 }

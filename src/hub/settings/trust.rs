@@ -55,7 +55,7 @@ impl Hub {
     }
 
     /// The defaults, and those guarded settings that count.
-    pub(super) fn accepted_settings(&self) -> Result<Settings> {
+    pub(in crate::hub) fn accepted_settings(&self) -> Result<Settings> {
         let accepted = std::fs::read_to_string(self.trust_file()).unwrap_or_default();
         let mut settings = Settings::default();
         for (name, value) in self.guarded_local_values()? {

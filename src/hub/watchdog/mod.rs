@@ -93,9 +93,17 @@ impl Hub {
                 text: state.describe_concern(&concern, &user, now),
             });
             let mut problems: Vec<_> = concerns.chain(doubtful_mail(state)).chain(blocked_checks(state)).collect();
+            problems.extend(self.failing_sync(state));
             problems.sort_by_key(|problem| problem.since);
             Ok(ProblemsView { problems })
         })
+    }
+
+    /// One failure is usually a network that is about to come back.
+    fn failing_sync(&self, state: &State) -> Option<Problem> {
+        let tracking = self.log.tracking().filter(|tracking| tracking.failures > 1)?;
+        let text = format!("Sync with {} keeps failing: {}.", self.sync_view(state)?.remote, tracking.problem?);
+        Some(Problem { kind: "sync", task: None, peer: None, since: tracking.succeeded.or(tracking.tried)?, text })
     }
 
     pub(super) fn is_stale(&self, state: &State, task: &Task) -> bool {
@@ -106,8 +114,9 @@ impl Hub {
 }
 
 fn doubtful_mail(state: &State) -> impl Iterator<Item = Problem> {
-    let is_doubtful = |it: &_| matches!(sweep::true_state(it), DeliveryState::NeedsReview | DeliveryState::Failed);
-    state.mailboxes().filter(|it| state.is_own(&it.peer)).filter(is_doubtful).map(|delivery| {
+    let is_doubtful =
+        move |it: &_| matches!(sweep::true_state(state, it), DeliveryState::NeedsReview | DeliveryState::Failed);
+    sweep::own_mail(state).filter(is_doubtful).map(|delivery| {
         let (id, peer) = (state.short(&delivery.id), state.short(&delivery.peer));
         let text = format!("Delivery {id} may not have reached {peer}: `ahub queue show {id}`.");
         Problem { kind: "delivery", task: None, peer: Some(peer), since: delivery.updated(), text }

@@ -65,8 +65,7 @@ impl Check {
         }
     }
 
-    /// A sentence for a notice, or nothing if it printed nothing.
-    pub(super) fn last_words(&self) -> String {
+    fn last_words(&self) -> String {
         let lines: Vec<_> = self.output.lines().filter(|line| !line.trim().is_empty()).map(quoted).collect();
         let last = &lines[lines.len().saturating_sub(NOTICE_LINES)..];
         if last.is_empty() { String::new() } else { format!(" Its output ends: {}.", last.join(" ")) }
@@ -92,14 +91,20 @@ impl State {
 }
 
 impl Decision<'_> {
+    /// The check as the log holds it, and a sentence on its output for a notice.
+    pub(super) fn admit_check(&mut self, id: &TaskId, check: &Check) -> (Check, String) {
+        let check = self.confide_check(id, check);
+        let last_words = self.keep_at_home(check.last_words());
+        (Check { output: self.keep_at_home(check.output), ..check }, last_words)
+    }
+
     /// `files` are those that were checked.
     pub fn conclude_check(&mut self, id: &TaskId, check: &Check, files: Files) -> Result<(), Refusal> {
-        let check = self.confide_check(id, check);
+        let (check, last_words) = self.admit_check(id, check);
         let news = format!(
-            "The check of {} {}.{} `ahub task show {}` has the rest. Put it right, and finish the task again.",
+            "The check of {} {}.{last_words} `ahub task show {}` has the rest. Put it right, and finish the task again.",
             self.describe_task(id),
             check.in_words(),
-            check.last_words(),
             self.short(id)
         );
         self.emit(TaskFact::Checked { task: id.clone(), check, files })?;

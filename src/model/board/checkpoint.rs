@@ -159,7 +159,20 @@ fn key_slot(task: &TaskId, by: &PeerId, key: &str) -> Slot<u32> {
     hashed("checkpoint-keys", &format!("{task} {by} {key}"), "")
 }
 
+fn comment_slot(task: &TaskId, key: &str) -> Slot<u32> {
+    hashed("checkpoint-keys", &format!("{task} {key}"), "")
+}
+
 impl State {
+    pub(super) fn has_comment(&self, task: &TaskId, key: &str) -> bool {
+        self.rows.get(&comment_slot(task, key)).is_some()
+    }
+
+    pub(super) fn file_comment(&mut self, task: &TaskId, comment: &Checkpoint, key: &str) {
+        self.file_checkpoint(task, comment, None);
+        self.rows.put(comment_slot(task, key), &comment.number);
+    }
+
     /// Oldest first.
     pub fn checkpoints(&self, task: &TaskId) -> Vec<Checkpoint> {
         self.rows.scan(&slot(task, None))

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Class, Task, TaskFact};
 use crate::model::decision::Decision;
-use crate::model::id::{PeerId, TaskId, TaskRef};
+use crate::model::id::{CloneName, PeerId, TaskId, TaskRef};
 use crate::model::mail::Topic;
 use crate::model::private::Field;
 use crate::model::refusal::Refusal;
@@ -26,6 +26,8 @@ pub struct Clocks {
     /// When it last changed hands or state, or had a checkpoint.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub moved: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub moved_in: Option<CloneName>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub held: Option<Held>,
     /// Oldest first. The last one counts.

@@ -71,12 +71,13 @@ impl State {
 impl Decision<'_> {
     /// Reopens an approved task that could not be landed. `reason` is a clause, as in "it conflicts with main".
     pub fn send_back(&mut self, id: &TaskId, reason: &str, check: Option<Check>) -> Result<(), Refusal> {
-        let (reason, check) = (self.team.pii.mask(&mask(reason)), check.map(|check| self.confide_check(id, &check)));
+        let reason = self.team.pii.mask(&mask(reason));
+        let (check, last_words) = check.map(|check| self.admit_check(id, &check)).unzip();
         let news = format!(
             "{} could not be landed: {}.{} Merge the base branch into yours, put it right, and finish the task again.",
             self.describe_task(id),
             inert(&reason),
-            check.as_ref().map(Check::last_words).unwrap_or_default()
+            last_words.unwrap_or_default()
         );
         self.emit(TaskFact::SentBack { task: id.clone(), reason, check })?;
         self.tell_owner(&self.known_task(id)?, Topic::ChangesWanted(id.clone()), news)

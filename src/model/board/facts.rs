@@ -46,6 +46,17 @@ pub enum TaskFact {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         question: Option<MessageId>,
     },
+    /// A comment from another tracker, which is kept as a checkpoint.
+    Commented {
+        task: TaskId,
+        text: String,
+        key: String,
+    },
+    /// It was finished in another tracker.
+    Closed {
+        task: TaskId,
+        summary: String,
+    },
     Unblocked {
         task: TaskId,
         blocker: u32,
@@ -163,6 +174,8 @@ impl TaskFact {
             | Self::HandedOver { task, .. }
             | Self::ReviewerChosen { task, .. }
             | Self::Checkpointed { task, .. }
+            | Self::Commented { task, .. }
+            | Self::Closed { task, .. }
             | Self::Unblocked { task, .. }
             | Self::TakenOver { task, .. }
             | Self::Reserved { task, .. }
@@ -203,6 +216,8 @@ impl TaskFact {
             Self::Checkpointed { question: Some(_), .. } => "has a question for the person about".into(),
             Self::Checkpointed { note, .. } => format!("left a {} checkpoint on", note.kind),
             Self::Unblocked { blocker, .. } => format!("resolved blocker {blocker} of"),
+            Self::Commented { .. } => "imported a comment on".into(),
+            Self::Closed { .. } => "imported as closed".into(),
             Self::TakenOver { .. } => "took over".into(),
             Self::Reserved { .. } => "waits to start".into(),
             Self::Joined { .. } => "joined".into(),

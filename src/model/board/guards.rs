@@ -1,6 +1,8 @@
 //! The conditions on a change to a task. They run when it is decided, and again whenever it is replayed.
 
-use super::{Task, TaskState};
+use super::{Task, TaskFact, TaskState};
+use crate::model::clones::same_clone;
+use crate::model::event::Stamp;
 use crate::model::id::{PeerId, TaskId};
 use crate::model::refusal::Refusal;
 use crate::model::state::State;
@@ -16,6 +18,35 @@ impl Checks<'_> {
             return Ok(self);
         }
         Err(Refusal::WrongState { task: self.state.short(&self.task.id), state: self.task.state, action })
+    }
+
+    /// Once a task is started, only its owner's clone can steer it. From any other, the one way in is a takeover.
+    pub fn within_reach_of(&self, stamp: &Stamp, fact: &TaskFact) -> Result<&Self, Refusal> {
+        use TaskFact::{Assigned, Cancelled, Checked, Estimated, HandedOver, Held, Resumed, Unassigned, Unblocked};
+        let is_steering = match fact {
+            Assigned { .. }
+            | Unassigned { .. }
+            | HandedOver { .. }
+            | Cancelled { .. }
+            | Checked { .. }
+            | Held { .. }
+            | Resumed { .. }
+            | Unblocked { .. }
+            | Estimated { .. }
+            | TaskFact::Urged { .. } => true,
+            TaskFact::ReviewerChosen { .. } => self.task.reviewer.as_ref().is_none_or(|it| it.clone != stamp.by.clone),
+            _ => false,
+        };
+        let owner = self.task.owner.as_ref().filter(|_| is_steering && self.task.is_started());
+        owner.map_or(Ok(()), |owner| same_clone(stamp, "the task's owner", owner)).map(|()| self)
+    }
+
+    pub fn open_to_a_part(&self, after: &[TaskId]) -> Result<&Self, Refusal> {
+        self.in_state(self.task.takes_parts(), "given more parts")?;
+        if self.state.leads_to(after, &self.task.id) {
+            return Err(Refusal::Cycle(self.state.short(&self.task.id)));
+        }
+        Ok(self)
     }
 
     pub fn workable(&self, action: &'static str) -> Result<&Self, Refusal> {
@@ -82,17 +113,19 @@ impl Checks<'_> {
     }
 
     pub fn reviewable_by(&self, reviewer: &PeerId) -> Result<&Self, Refusal> {
-        if self.task.draft.private && !reviewer.local.is_user() {
+        if self.task.draft.private && !(reviewer.local.is_user() && reviewer.clone == self.task.id.clone) {
             return Err(Refusal::PrivateTask(self.state.short(&self.task.id)));
         }
         let is_theirs = self.task.authors.contains(reviewer) || self.task.is_owned_by(reviewer);
         if is_theirs { Err(Refusal::OwnWork(self.state.short(&self.task.id))) } else { Ok(self) }
     }
 
-    /// The person can always step in.
+    /// The person can always step in, in the clone of the owner or of the reviewer.
     pub fn open_to_review_by(&self, actor: &PeerId) -> Result<&Self, Refusal> {
+        let mut concerned = self.task.owner.iter().chain(&self.task.reviewer);
+        let is_the_person = actor.local.is_user() && concerned.any(|peer| peer.clone == actor.clone);
         match &self.task.reviewer {
-            Some(reviewer) if self.task.reviewer_bound && reviewer != actor && !actor.local.is_user() => {
+            Some(reviewer) if self.task.reviewer_bound && reviewer != actor && !is_the_person => {
                 Err(Refusal::NotReviewer {
                     task: self.state.short(&self.task.id),
                     reviewer: self.state.short(reviewer),

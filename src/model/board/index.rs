@@ -144,8 +144,10 @@ impl State {
     pub(in crate::model) fn unowned_ready_tasks(
         &self,
         classes: &BTreeSet<Option<Class>>,
+        from_any_clone: bool,
     ) -> impl Iterator<Item = Task> {
         let ready = self.rows.scan_all(&Slot::<Ready>::new("ready", ""));
+        let ready = ready.filter(move |it| from_any_clone || self.is_own(&it.task));
         ready.filter(|it| !it.owned && classes.contains(&it.class)).filter_map(|it| self.task(&it.task))
     }
 

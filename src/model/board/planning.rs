@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::guards::Checks;
 use super::{Draft, Plan, Priority, Task, TaskFact, TaskState};
 use crate::model::decision::Decision;
 use crate::model::id::{TaskId, TaskRef};
@@ -68,6 +69,7 @@ impl Decision<'_> {
     pub fn split(&mut self, name: &TaskRef, titles: &[String]) -> Result<Vec<TaskId>, Refusal> {
         let parent = self.find_task(name)?;
         text::admit_count("the list of parts", titles.len())?;
+        Checks { state: self, task: &parent }.open_to_a_part(&[])?;
         let mut parts = Vec::new();
         for title in titles {
             let title = text::require("the title", title.trim(), MAX_TITLE_BYTES)?;

@@ -68,7 +68,7 @@ impl ReleaseFact {
 
 /// Names differ by more than letter case.
 fn slot(name: &str) -> Slot<Release> {
-    Slot::new("releases", quoted(&name.to_lowercase()).replace('\t', " "))
+    Slot::new("releases", quoted(&name.to_lowercase()))
 }
 
 impl State {

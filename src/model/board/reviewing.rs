@@ -150,7 +150,8 @@ impl Decision<'_> {
         self.emit(TaskFact::Reviewed { task: task.id.clone(), review })?;
 
         let task = self.known_task(&task.id)?;
-        match (self.next_in_line(self.team, &task).filter(|_| task.rejections >= ESCALATE_AFTER), &task.owner) {
+        let is_due = task.rejections >= ESCALATE_AFTER && task.owner.as_ref().is_some_and(|it| self.is_own(it));
+        match (self.next_in_line(self.team, &task).filter(|_| is_due), &task.owner) {
             (Some(next), _) => self.pass_up(&task, &next, "had it sent back twice", false)?,
             (None, Some(owner)) => self.tell_other(owner, topic, news)?,
             (None, None) => {}

@@ -45,7 +45,10 @@ impl Decision<'_> {
             return Ok(task.id);
         }
         draft.after = self.task_ids(&after)?;
-        draft.parent = parent.map(|name| self.find_task(&name)).transpose()?.map(|task| task.id);
+        if let Some(parent) = parent.map(|name| self.find_task(&name)).transpose()? {
+            Checks { state: self, task: &parent }.open_to_a_part(&draft.after)?;
+            draft.parent = Some(parent.id);
+        }
         let owner = owner.map(|name| self.find_peer_or_me(&name)).transpose()?;
         let plan = admit_plan(plan)?;
         if owner.as_ref() != Some(&self.actor) {

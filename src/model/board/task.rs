@@ -256,6 +256,9 @@ pub struct Task {
     /// Somebody has claimed it at some time.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub was_started: bool,
+    /// The sequence number, in its owner's clone, of the event by which that owner started it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub claim_seq: Option<u64>,
     /// HEAD when it was first claimed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base: Option<Oid>,
@@ -316,6 +319,7 @@ impl Task {
             release: None,
             routed: false,
             was_started: false,
+            claim_seq: None,
             base: None,
             revision: 1,
             progress: Progress::default(),
@@ -338,6 +342,15 @@ impl Task {
     /// Whether it could be started now.
     pub fn is_ready(&self) -> bool {
         self.state == TaskState::Proposed && self.is_unblocked() && self.clocks.held.is_none()
+    }
+
+    /// Whether its present owner has begun, and it is not finished.
+    pub fn is_started(&self) -> bool {
+        self.state.is_active() || self.state == TaskState::InReview
+    }
+
+    pub(super) fn takes_parts(&self) -> bool {
+        self.state.is_open() && self.state != TaskState::InReview
     }
 
     pub fn is_unblocked(&self) -> bool {

@@ -3,7 +3,7 @@
 use super::checkpoint::MAX_BLOCKERS;
 use super::guards::Checks;
 use super::{
-    CheckState, Checkpoint, Draft, Estimate, Handover, Held, Plan, Review, Task, TaskFact, TaskState, Verdict,
+    CheckState, Checkpoint, Draft, Estimate, Handover, Held, Note, Plan, Review, Task, TaskFact, TaskState, Verdict,
 };
 use crate::model::event::Stamp;
 use crate::model::id::{PeerId, TaskId};
@@ -23,15 +23,19 @@ pub(in crate::model) fn apply(state: &mut State, stamp: &Stamp, fact: &TaskFact)
         return Ok(());
     }
     let old = state.known_task(fact.task())?;
-    let mut task = changed(&Checks { state, task: &old }, stamp, fact)?;
+    let mut task = changed(Checks { state, task: &old }.within_reach_of(stamp, fact)?, stamp, fact)?;
     (task.updated, task.revision) = (stamp.at, old.revision + 1);
-    wind_clocks(&old, &mut task, fact);
+    wind_clocks(&old, &mut task, stamp, fact);
+    if task.is_started() && (!old.is_started() || old.generation != task.generation) {
+        task.claim_seq = Some(stamp.seq);
+    }
     state.put_task(Some(&old), &task);
     state.update_deliverable(fact);
     match (fact, &task.progress.latest, old.clocks.started) {
         (TaskFact::Checkpointed { key, .. }, Some(latest), _) => {
             state.file_checkpoint(&task.id, latest, key.as_deref())
         }
+        (TaskFact::Commented { key, .. }, Some(latest), _) => state.file_comment(&task.id, latest, key),
         (TaskFact::Done { .. }, _, Some(started)) if old.summary.is_none() => {
             state.note_duration(task.draft.class, stamp.at.duration_since(started));
         }
@@ -55,7 +59,7 @@ pub(in crate::model) fn apply(state: &mut State, stamp: &Stamp, fact: &TaskFact)
     Ok(())
 }
 
-fn wind_clocks(old: &Task, task: &mut Task, fact: &TaskFact) {
+fn wind_clocks(old: &Task, task: &mut Task, stamp: &Stamp, fact: &TaskFact) {
     let is_new_round = task.state.is_active() && (!old.state.is_active() || old.generation != task.generation);
     if is_new_round {
         task.clocks.started = Some(task.updated);
@@ -70,7 +74,7 @@ fn wind_clocks(old: &Task, task: &mut Task, fact: &TaskFact) {
             | TaskFact::ReviewerChosen { .. }
     );
     if is_progress || (old.state, old.generation) != (task.state, task.generation) {
-        task.clocks.moved = Some(task.updated);
+        (task.clocks.moved, task.clocks.moved_in) = (Some(task.updated), Some(stamp.by.clone.clone()));
     }
 }
 
@@ -87,6 +91,7 @@ fn close(state: &mut State, task: &Task) {
     for old in state.dependents(&task.id) {
         let mut dependent = old.clone();
         dependent.waiting_for.retain(|id| *id != task.id);
+        dependent.clocks.moved_in.clone_from(&task.clocks.moved_in);
         if let Some(successor) = successor.as_ref().filter(|it| it.id != dependent.id) {
             add_once(&mut dependent.draft.after, &successor.id);
             if successor.state != TaskState::Approved {
@@ -104,12 +109,9 @@ fn create(state: &mut State, stamp: &Stamp, id: &TaskId, draft: &Draft, backlog:
     }
     let dependencies = draft.after.iter().map(|id| state.known_task(id)).collect::<Result<Vec<_>, _>>()?;
     let waiting_for = dependencies.into_iter().filter(|it| it.state != TaskState::Approved).map(|it| it.id).collect();
-    if let Some(parent) = draft.parent.as_ref().map(|id| state.known_task(id)).transpose()? {
-        Checks { state, task: &parent }
-            .in_state(parent.state.is_open() && parent.state != TaskState::InReview, "given more parts")?;
-        if state.leads_to(&draft.after, &parent.id) {
-            return Err(Refusal::Cycle(state.short(&parent.id)));
-        }
+    // Another clone may have finished the parent meanwhile, which is no reason to lose the part.
+    let parent = draft.parent.as_ref().map(|id| state.known_task(id)).transpose()?;
+    if let Some(parent) = parent.filter(Task::takes_parts) {
         let open_children = parent.open_children.iter().chain([id]).cloned().collect();
         state.put_task(Some(&parent), &Task { open_children, ..parent.clone() });
     }
@@ -200,7 +202,8 @@ fn changed(check: &Checks<'_>, stamp: &Stamp, fact: &TaskFact) -> Result<Task, R
 }
 
 /// What happens to a task while it is worked on.
-fn follow(check: &Checks<'_>, Stamp { by, at, .. }: &Stamp, fact: &TaskFact, task: &mut Task) -> Result<(), Refusal> {
+fn follow(check: &Checks<'_>, stamp: &Stamp, fact: &TaskFact, task: &mut Task) -> Result<(), Refusal> {
+    let Stamp { by, at, .. } = stamp;
     match fact {
         TaskFact::Reserved { plan, .. } => {
             check.in_state(task.state == TaskState::Proposed, "claimed")?.unblocked()?.fit_for(by)?.not_anothers(by)?;
@@ -225,16 +228,21 @@ fn follow(check: &Checks<'_>, Stamp { by, at, .. }: &Stamp, fact: &TaskFact, tas
         TaskFact::Checkpointed { note, question, .. } => {
             check.workable("given a checkpoint")?.not_anothers(by)?.owned()?;
             check.with_blockers(note.resolves.iter().chain(&note.fixes))?;
-            let number = task.progress.latest.as_ref().map_or(1, |latest| latest.number + 1);
-            let (revision, generation, note) = (task.revision + 1, task.generation, note.clone());
             if !note.scope.is_empty() {
                 (task.draft.paths, task.plan.paths) = (Vec::new(), note.scope.clone());
             }
-            task.progress
-                .add(Checkpoint { number, by: by.clone(), at: *at, revision, generation, note }, question.clone());
+            task.progress.add(next_checkpoint(check.task, stamp, note.clone()), question.clone());
             if task.progress.blockers.len() > MAX_BLOCKERS {
                 return Err(Refusal::TooLong { what: "the list of open blockers", limit: MAX_BLOCKERS, unit: "items" });
             }
+        }
+        TaskFact::Commented { text, .. } => {
+            let note = Note { text: text.clone(), ..Note::default() };
+            task.progress.latest = Some(next_checkpoint(check.task, stamp, note));
+        }
+        TaskFact::Closed { summary, .. } => {
+            check.in_state(task.state == TaskState::Backlog, "imported as closed")?;
+            (task.state, task.summary) = (TaskState::Approved, Some(summary.clone()));
         }
         TaskFact::Unblocked { blocker, .. } => {
             check.with_blockers([blocker])?;
@@ -257,6 +265,11 @@ fn follow(check: &Checks<'_>, Stamp { by, at, .. }: &Stamp, fact: &TaskFact, tas
         _ => {}
     }
     Ok(())
+}
+
+fn next_checkpoint(task: &Task, Stamp { by, at, .. }: &Stamp, note: Note) -> Checkpoint {
+    let number = task.progress.latest.as_ref().map_or(1, |latest| latest.number + 1);
+    Checkpoint { number, by: by.clone(), at: *at, revision: task.revision + 1, generation: task.generation, note }
 }
 
 /// The steps from `task done` to landing.

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::content::Oid;
 use super::decision::Decision;
 use super::event::Stamp;
-use super::id::{PeerId, TaskId, TurnId};
+use super::id::{CloneName, PeerId, TaskId, TurnId};
 use super::lines::LineRanges;
 use super::path::RepoPath;
 use super::refusal::Refusal;
@@ -82,6 +82,17 @@ pub struct Commit {
 }
 
 impl Commit {
+    /// `files`, and whatever else is known of other clones' work, whose touches `clone` cannot read.
+    fn updated_by(&self, clone: &CloneName, mut files: Shares) -> Shares {
+        for (path, shares) in &self.files {
+            for share in shares.iter().filter(|share| share.author.turn.clone != *clone) {
+                let known = files.entry(path.clone()).or_default();
+                known.extend(known.iter().all(|it| it.author != share.author).then(|| share.clone()));
+            }
+        }
+        files
+    }
+
     pub fn authors(&self) -> impl Iterator<Item = &Author> {
         self.files.values().flatten().map(|share| &share.author)
     }
@@ -94,7 +105,7 @@ impl Commit {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum CommitFact {
-    /// Replaces what was known of the commit.
+    /// Replaces what was known of this clone's work in the commit.
     Recorded {
         commit: Oid,
         files: Shares,
@@ -179,7 +190,7 @@ impl Decision<'_> {
     pub fn record_commit(&mut self, commit: Oid, files: Shares) -> Result<bool, Refusal> {
         match self.commit(commit) {
             // The touches may have expired since, so an empty answer takes nothing away.
-            Some(known) if files.is_empty() || known.files == files => {
+            Some(known) if files.is_empty() || known.files == known.updated_by(&self.actor.clone, files.clone()) => {
                 if known.stale {
                     self.emit(CommitFact::Revived { commit })?;
                 }
@@ -212,10 +223,12 @@ pub(super) fn apply(state: &mut State, stamp: &Stamp, fact: &CommitFact) {
         CommitFact::Revived { commit } => set_stale(*commit, false),
         CommitFact::Merged { commit, .. } => state.rows.put(merged_slot(*commit), &()),
         CommitFact::Recorded { commit: id, files } => {
-            for index in state.commit(*id).as_ref().map(index_slots).unwrap_or_default() {
+            let known = state.commit(*id);
+            for index in known.as_ref().map(index_slots).unwrap_or_default() {
                 state.rows.remove(index);
             }
-            let commit = Commit { id: *id, files: files.clone(), seq: stamp.seq, stale: false };
+            let files = known.map_or_else(|| files.clone(), |it| it.updated_by(&stamp.by.clone, files.clone()));
+            let commit = Commit { id: *id, files, seq: stamp.seq, stale: false };
             for index in index_slots(&commit) {
                 state.rows.put(index, id);
             }

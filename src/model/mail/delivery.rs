@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Message, Priority};
+use super::{Admission, Message, Priority};
 use crate::model::id::{DeliveryId, DeliveryNumber, DeliveryRef, Id, MessageId, PeerId};
 use crate::model::process::ProcessId;
 use crate::model::refusal::Refusal;
@@ -93,6 +93,8 @@ pub struct Delivery {
     pub history: Vec<(Timestamp, Step)>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry_of: Option<DeliveryId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub admission: Option<Admission>,
 }
 
 impl Delivery {
@@ -135,10 +137,6 @@ impl State {
         self.resolve(name, |id| self.delivery(id))?.ok_or_else(|| Refusal::UnknownDelivery(name.clone()))
     }
 
-    pub fn deliveries_of(&self, message: &MessageId) -> Vec<Delivery> {
-        self.rows.scan(&slot(message, None))
-    }
-
     /// Without retries, so that a new message's are found without reading any older one's.
     pub fn first_deliveries_of(&self, id: &MessageId) -> impl Iterator<Item = Delivery> {
         let recipients = self.message(id).filter(|it| !it.is_only_for_the_log()).map_or(0, |it| it.to.len());
@@ -169,14 +167,20 @@ impl State {
         self.mailbox_in(peer, DeliveryState::Queued).iter().any(|delivery| !delivery.is_notice)
     }
 
-    fn put_delivery(&mut self, delivery: &Delivery) {
+    pub(super) fn put_delivery(&mut self, delivery: &Delivery) {
         let (message, place) = (delivery.id.message(), Some(delivery.id.local.place));
         let unsettled = (!delivery.state().is_settled()).then_some(delivery);
         self.rows.set(mailbox_slot(&delivery.peer, key(&message, place)), unsettled);
         self.rows.put(slot(&message, place), delivery);
     }
 
-    fn known_delivery(&self, id: &DeliveryId) -> Result<Delivery, Refusal> {
+    /// Each recipient has places of its own, since two of them in different clones may both retry.
+    pub(super) fn next_attempt(&self, id: &DeliveryId) -> DeliveryId {
+        let recipients = self.message(&id.message()).map_or(1, |message| message.to.len());
+        id_of(&id.message(), id.local.place.saturating_add(recipients.try_into().unwrap_or(u32::MAX)))
+    }
+
+    pub(super) fn known_delivery(&self, id: &DeliveryId) -> Result<Delivery, Refusal> {
         self.delivery(id).ok_or_else(|| Refusal::UnknownDelivery(self.short(id)))
     }
 }
@@ -198,6 +202,7 @@ pub(super) fn queue_all(state: &mut State, message: &Message) {
             queued: message.sent,
             history: Vec::new(),
             retry_of: None,
+            admission: None,
         });
     }
 }
@@ -223,14 +228,7 @@ pub(super) fn advance(state: &mut State, id: &DeliveryId, step: &Step, at: Times
 
 pub(super) fn retry(state: &mut State, id: &DeliveryId, at: Timestamp) -> Result<(), Refusal> {
     let first = state.known_delivery(id)?;
-    let place = state.deliveries_of(&id.message()).last().map_or(0, |last| last.id.local.place) + 1;
     let retry_of = Some(id.clone());
-    state.put_delivery(&Delivery {
-        id: id_of(&id.message(), place),
-        queued: at,
-        history: Vec::new(),
-        retry_of,
-        ..first
-    });
+    state.put_delivery(&Delivery { id: state.next_attempt(id), queued: at, history: Vec::new(), retry_of, ..first });
     Ok(())
 }

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{Delivery, Priority};
-use crate::model::id::{DeliveryId, DeliveryRef, MessageRef, PeerRef};
+use crate::model::id::{DeliveryId, DeliveryRef, MessageRef, PeerId, PeerRef};
 use crate::model::state::State;
 use crate::model::text::{count, inert, span};
 
@@ -38,13 +38,14 @@ pub struct Letter {
 impl Letter {
     pub fn of(state: &State, delivery: &Delivery) -> Option<Self> {
         let message = state.message(&delivery.id.message())?;
+        let ahub = PeerId { local: "ahub".parse().expect("a valid name"), clone: message.id.clone.clone() };
         Some(Self {
             id: state.short(&message.id),
             delivery: state.short(&delivery.id),
             delivery_id: delivery.id.clone(),
-            from: message.from.as_ref().map_or_else(|| "ahub".parse().expect("a valid name"), |it| state.short(it)),
-            untrusted: message.from.is_some(),
-            text: message.text,
+            from: state.short(message.from.as_ref().unwrap_or(&ahub)),
+            untrusted: state.is_untrusted(&message),
+            text: state.text_of(&message),
             priority: message.priority,
             sent: message.sent,
             reply_to: message.reply_to.map(|id| state.short(&id)),
@@ -60,7 +61,10 @@ impl Letter {
             let reply = self.reply_to.as_ref().map(|id| format!(", in reply to {id}")).unwrap_or_default();
             let question = if self.wants_reply { ", reply wanted" } else { "" };
             let (id, from, mark) = (&self.id, &self.from, mark(&self.delivery));
-            let mut text = format!("[ahub] {important}message {id} from {from}{reply}{question}, {age} ago {mark}:\n");
+            let afar = from.clone.as_ref().map(|it| format!(" (another clone, whose bare ids end in @{it})"));
+            let afar = afar.unwrap_or_default();
+            let mut text =
+                format!("[ahub] {important}message {id} from {from}{afar}{reply}{question}, {age} ago {mark}:\n");
             text.extend(self.text.lines().flat_map(|line| ["> ".into(), inert(line), "\n".into()]));
             text
         } else {

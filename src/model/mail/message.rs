@@ -128,6 +128,15 @@ impl State {
         self.rows.get(&slot(id))
     }
 
+    /// A notice is in ahub's own voice only if this clone wrote it.
+    pub fn is_untrusted(&self, message: &Message) -> bool {
+        message.from.is_some() || !self.is_own(&message.id)
+    }
+
+    pub fn text_of(&self, message: &Message) -> String {
+        if self.is_untrusted(message) { message.text.clone() } else { self.with_excerpt(&message.text).into() }
+    }
+
     /// Oldest first.
     pub fn messages(&self) -> impl DoubleEndedIterator<Item = Message> {
         self.rows.scan_all(&Slot::new("messages", ""))

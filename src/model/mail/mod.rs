@@ -1,5 +1,6 @@
 //! Messages, and the receipt that each recipient's copy carries.
 
+mod arrival;
 mod delivery;
 mod frame;
 mod limits;
@@ -7,6 +8,7 @@ mod message;
 mod receiving;
 mod sending;
 
+pub use arrival::Admission;
 pub use delivery::{Delivery, DeliveryState, Route, Step};
 pub use frame::{Letter, Parcel, mentions_delivery};
 pub use limits::{Limit, Limits};
@@ -34,7 +36,12 @@ pub enum MessageFact {
         delivery: DeliveryId,
         step: Step,
     },
-    /// A second attempt, which takes the next place among the message's deliveries.
+    /// It has come from another clone to its recipient's.
+    Arrived {
+        delivery: DeliveryId,
+        admission: Admission,
+    },
+    /// A second attempt, which is a delivery of its own.
     Retried {
         delivery: DeliveryId,
     },
@@ -53,6 +60,9 @@ impl MessageFact {
             Self::Moved { delivery, step } => {
                 format!("delivery {}{} is {}", state.short(delivery), recipient(delivery), step.state)
             }
+            Self::Arrived { delivery, admission } => {
+                format!("delivery {}{} arrived ({admission})", state.short(delivery), recipient(delivery))
+            }
             Self::Retried { delivery } => {
                 format!("delivery {}{} is retried", state.short(delivery), recipient(delivery))
             }
@@ -69,6 +79,7 @@ pub(super) fn apply(state: &mut State, stamp: &Stamp, fact: &MessageFact) -> Res
             Ok(())
         }
         MessageFact::Moved { delivery, step } => delivery::advance(state, delivery, step, stamp.at),
+        MessageFact::Arrived { delivery, admission } => arrival::admit(state, delivery, *admission, stamp.at),
         MessageFact::Retried { delivery } => delivery::retry(state, delivery, stamp.at),
     }
 }

@@ -50,14 +50,16 @@ words! {
 
 /// When an idle peer should be woken for these queued deliveries, if ever.
 fn wake_time(queued: &[Delivery]) -> Option<Timestamp> {
-    let digest: Vec<_> = queued.iter().filter(|it| it.priority == Priority::Status).collect();
-    if digest.len() >= DIGEST_SIZE || queued.iter().any(|it| it.priority < Priority::Status) {
+    let mut queued = queued.iter().filter(|it| !it.is_parked());
+    let digest: Vec<_> = queued.clone().filter(|it| it.priority == Priority::Status).collect();
+    if digest.len() >= DIGEST_SIZE || queued.any(|it| it.priority < Priority::Status) {
         return Some(Timestamp::MIN);
     }
     digest.first().map(|oldest| oldest.queued + DIGEST_WAIT)
 }
 
 fn due_among(mut queued: Vec<Delivery>, moment: Moment, now: Timestamp) -> Vec<Delivery> {
+    queued.retain(|it| moment == Moment::Inbox || !it.is_parked());
     let is_due = match moment {
         Moment::ToolCall => {
             // A notice that is not worth a turn costs nothing in one that is running.
@@ -203,7 +205,7 @@ impl Decision<'_> {
             return Ok(delivery.id);
         }
         self.emit(MessageFact::Retried { delivery: delivery.id.clone() })?;
-        Ok(self.deliveries_of(&delivery.id.message()).pop().map_or(delivery.id, |attempt| attempt.id))
+        Ok(self.next_attempt(&delivery.id))
     }
 
     pub(super) fn move_delivery(&mut self, id: &DeliveryId, step: Step) -> Result<(), Refusal> {

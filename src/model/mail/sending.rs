@@ -46,7 +46,9 @@ impl Decision<'_> {
         }
         self.emit(MessageFact::Sent { message: message.clone(), counted_s })?;
         self.complete_answered(&message)?;
-        if let Some(Message { id, topic: Some(Topic::Question(task)), .. }) = original.filter(|_| !is_agent) {
+        if let Some(Message { id, topic: Some(Topic::Question(task)), .. }) =
+            original.filter(|it| !is_agent && self.is_own(&it.id))
+        {
             self.close_questions(&task, Some(&id), &format!("answered in message {}", self.short(&message.id)))?;
         }
         Ok(message.id)

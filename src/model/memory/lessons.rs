@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Memory, MemoryFact};
 use crate::model::decision::Decision;
-use crate::model::id::MemoryId;
+use crate::model::event::Stamp;
+use crate::model::id::{CloneName, MemoryId};
 use crate::model::refusal::Refusal;
 use crate::model::rows::Slot;
 use crate::model::state::State;
@@ -69,8 +70,9 @@ fn slot(class: &str) -> Slot<Lesson> {
     Slot::new("lessons", class)
 }
 
-fn rule_slot(class: &str) -> Slot<String> {
-    Slot::new("now/rules", class)
+/// A rule speaks with the person's authority, so it holds only in the clone where it was made.
+fn rule_slot(clone: &CloneName, class: &str) -> Slot<String> {
+    Slot::new(format!("now/rules/{clone}"), class)
 }
 
 impl State {
@@ -87,11 +89,11 @@ impl State {
     }
 
     pub fn rules(&self) -> Vec<String> {
-        self.rows.scan(&rule_slot(""))
+        self.rows.scan(&rule_slot(&self.user().clone, ""))
     }
 
     pub fn rule(&self, class: &str) -> Option<String> {
-        self.rows.get(&rule_slot(class))
+        self.rows.get(&rule_slot(&self.user().clone, class))
     }
 
     pub(super) fn has_lapsed(&self, memory: &Memory, now: Timestamp) -> bool {
@@ -115,25 +117,27 @@ impl State {
             return;
         };
         lesson.sightings.retain(|(id, _)| *id != memory.id);
-        let is_kept = !lesson.sightings.is_empty() || self.rule(&lesson.class).is_some();
+        let has_rule = |clone| self.rows.get(&rule_slot(&clone, &lesson.class)).is_some();
+        let is_kept = !lesson.sightings.is_empty() || self.counters().cursor.into_keys().any(has_rule);
         self.rows.set(slot(&lesson.class), is_kept.then_some(&lesson));
     }
 
-    pub(super) fn set_rule(&mut self, class: &str, rule: Option<&String>) -> Result<(), Refusal> {
+    pub(super) fn set_rule(&mut self, clone: &CloneName, class: &str, rule: Option<&String>) -> Result<(), Refusal> {
         let lesson = self.rows.get(&slot(class)).ok_or_else(|| Refusal::UnknownLesson(class.into()))?;
-        match (rule, self.rule(class)) {
+        let count = self.rows.scan(&rule_slot(clone, "")).len();
+        match (rule, self.rows.get(&rule_slot(clone, class))) {
             (Some(_), None) if lesson.sightings.len() < 2 => return Err(Refusal::NotACandidate(class.into())),
-            (Some(_), None) if self.rules().len() >= MAX_RULES => return Err(Refusal::TooManyRules),
+            (Some(_), None) if count >= MAX_RULES => return Err(Refusal::TooManyRules),
             (None, None) => return Err(Refusal::NoRule(class.into())),
-            _ => self.rows.set(rule_slot(class), rule),
+            _ => self.rows.set(rule_slot(clone, class), rule),
         }
         Ok(())
     }
 
-    pub(super) fn address_lesson(&mut self, class: &str, at: Timestamp) -> Result<(), Refusal> {
-        let lesson = self.rows.get(&slot(class)).filter(|_| self.rule(class).is_some());
+    pub(super) fn address_lesson(&mut self, class: &str, Stamp { by, at, .. }: &Stamp) -> Result<(), Refusal> {
+        let lesson = self.rows.get(&rule_slot(&by.clone, class)).and_then(|_| self.rows.get(&slot(class)));
         let lesson = lesson.ok_or_else(|| Refusal::NoRule(class.into()))?;
-        self.rows.put(slot(class), &Lesson { addressed: Some(at), ..lesson });
+        self.rows.put(slot(class), &Lesson { addressed: Some(*at), ..lesson });
         Ok(())
     }
 }

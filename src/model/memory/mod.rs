@@ -151,8 +151,8 @@ pub(super) fn apply(state: &mut State, stamp: &Stamp, fact: &MemoryFact) -> Resu
                 state.rows.put(recalled_slot(state, &stamp.by, memory), &());
             }
         }
-        MemoryFact::Ruled { class, rule } => state.set_rule(class, rule.as_ref())?,
-        MemoryFact::Addressed { class } => state.address_lesson(class, stamp.at)?,
+        MemoryFact::Ruled { class, rule } => state.set_rule(&stamp.by.clone, class, rule.as_ref())?,
+        MemoryFact::Addressed { class } => state.address_lesson(class, stamp)?,
     }
     Ok(())
 }

@@ -60,7 +60,7 @@ fn slot(id: Option<&TaskId>) -> Slot<TaskId> {
 impl State {
     /// Oldest first.
     pub fn open_orders(&self) -> Vec<Task> {
-        self.rows.scan(&slot(None)).iter().filter_map(|id| self.task(id)).collect()
+        self.rows.scan(&slot(None)).iter().filter(|id| self.is_own(id)).filter_map(|id| self.task(id)).collect()
     }
 
     /// The order of this agent's that a prompt is about: the one that it names, else the latest.
@@ -76,7 +76,7 @@ impl State {
     }
 
     pub(super) fn next_order_expiry(&self) -> Option<Timestamp> {
-        self.open_orders().iter().filter(|task| self.is_own(&task.id)).filter_map(Task::expires).min()
+        self.open_orders().iter().filter_map(Task::expires).min()
     }
 
     pub(super) fn index_order(&mut self, task: &Task) {
@@ -154,7 +154,7 @@ impl Decision<'_> {
 
     pub(super) fn expire_orders(&mut self) -> Result<(), Refusal> {
         for task in self.open_orders() {
-            if self.is_own(&task.id) && task.expires().is_some_and(|time| time <= self.now) {
+            if task.expires().is_some_and(|time| time <= self.now) {
                 let reason = "it was not confirmed in time".into();
                 self.as_the_person(|it| it.emit(TaskFact::Cancelled { task: task.id, reason, superseded_by: None }))?;
             }

@@ -62,7 +62,10 @@ pub const KEYS: &[Key] = &[
         strings(value).map(|value| it.question_phrases = value)
     }),
     guarded("notify_cmd", "null", |it, _, value| command(value).map(|value| it.guarded.notify_cmd = value)),
-    key("checks.timeout_s", "600", set_check_timeout),
+    key("sync.interval_s", "60", |it, _, value| positive(value).map(|value| it.sync_interval_s = value)),
+    key("sync.timeout_s", "60", |it, _, value| positive(value).map(|value| it.sync_timeout_s = value)),
+    guarded("sync.wake", "false", |it, _, value| boolean(value).map(|value| it.guarded.sync_wake = value)),
+    key("checks.timeout_s", "600", |it, _, value| positive(value).map(|value| it.check_timeout_s = value)),
     guarded("checks.*", "null", set_check),
     guarded("commit.via_tool", "false", |it, _, value| boolean(value).map(|value| it.guarded.commit_via_tool = value)),
 ];
@@ -133,11 +136,6 @@ fn set_check(settings: &mut Settings, class: &str, value: &Value) -> Result<(), 
     Ok(())
 }
 
-fn set_check_timeout(settings: &mut Settings, _: &str, value: &Value) -> Result<(), String> {
-    settings.check_timeout_s = whole(value).ok().filter(|&it| it > 0).ok_or("a whole number above 0")?;
-    Ok(())
-}
-
 fn peer_key(name: &str) -> Result<PeerName, String> {
     name.parse().ok().filter(|name: &PeerName| !name.is_reserved()).ok_or_else(|| "given for an agent's name".into())
 }
@@ -173,6 +171,10 @@ fn boolean(value: &Value) -> Result<bool, String> {
 fn whole(value: &Value) -> Result<u32, String> {
     // `30.0` is a whole number too.
     value.as_f64().and_then(|number| number.to_string().parse().ok()).ok_or_else(|| "a whole number, 0 or more".into())
+}
+
+fn positive(value: &Value) -> Result<u32, String> {
+    whole(value).ok().filter(|&it| it > 0).ok_or_else(|| "a whole number above 0".into())
 }
 
 fn share(value: &Value) -> Result<f64, String> {

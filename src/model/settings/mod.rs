@@ -44,6 +44,8 @@ pub struct Settings {
     /// An agent that stops on one of these is asking the person something.
     pub question_phrases: Vec<String>,
     pub desktop_alerts: bool,
+    pub sync_interval_s: u32,
+    pub sync_timeout_s: u32,
     /// As the files have them. They count only once the person has accepted them.
     pub guarded: Guarded,
     /// Every value that a file gives, by its full key.
@@ -60,6 +62,7 @@ pub struct Given {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Guarded {
     pub commit_via_tool: bool,
+    pub sync_wake: bool,
     /// Shell commands.
     pub checks: BTreeMap<Class, String>,
     pub notify_cmd: Option<String>,
@@ -85,6 +88,8 @@ impl Default for Settings {
                 .map(Into::into)
                 .into(),
             desktop_alerts: true,
+            sync_interval_s: 60,
+            sync_timeout_s: 60,
             guarded: Guarded::default(),
             given: BTreeMap::new(),
         }

@@ -108,6 +108,8 @@ pub struct Team {
     pub pii: Signals,
     pub claims: ClaimMode,
     pub patience: Patience,
+    /// Whether what another clone has done may start a turn here.
+    pub heeds_other_clones: bool,
 }
 
 impl Team {
@@ -124,6 +126,7 @@ impl Team {
         pii: Signals::NONE,
         claims: ClaimMode::Advisory,
         patience: Patience::DEFAULT,
+        heeds_other_clones: false,
     };
 
     pub fn roles_of(&self, peer: &PeerName) -> &[Role] {

@@ -106,6 +106,10 @@ impl State {
             true => return Err("the task is private".into()),
             false => team.preference(peer, task.draft.class)?,
         };
+        let is_from_afar = task.clocks.moved_in.iter().chain([&task.id.clone]).any(|clone| *clone != peer.id.clone);
+        if is_from_afar && self.is_own(&peer.id) && task.owner.is_none() && !team.heeds_other_clones {
+            return Err("another clone proposed or freed the task, and sync.wake is off".into());
+        }
         let obstacle = self.unavailability(peer).map(String::from);
         let obstacle =
             obstacle.or_else(|| task.declined_by.contains(&peer.id).then(|| "it has passed on this task".into()));

@@ -98,7 +98,7 @@ impl Decision<'_> {
                 |peer: &Peer| self.unavailability(peer).is_none() && self.fullness(self.team, peer).is_none();
             let takers: Vec<_> = self.own_agents().into_iter().filter(has_room).collect();
             let classes: BTreeSet<_> = takers.iter().flat_map(|peer| self.team.classes_for(peer)).collect();
-            let mut free = self.unowned_ready_tasks(&classes);
+            let mut free = self.unowned_ready_tasks(&classes, self.team.heeds_other_clones);
             let offer = (!classes.is_empty())
                 .then(|| free.find_map(|task| Some((self.route(self.team, &task, self.now).choice()?.clone(), task))));
             drop(free);

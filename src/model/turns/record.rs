@@ -211,6 +211,12 @@ impl State {
         self.rows.scan(&hashed("by-path", path.as_str(), &format!("{}/", self.user().clone)))
     }
 
+    /// The same for the other clones, one clone after another.
+    pub fn touches_elsewhere(&self, path: &RepoPath) -> Vec<Recorded> {
+        let others = self.counters().cursor.into_keys().filter(|clone| *clone != self.user().clone);
+        others.flat_map(|clone| self.rows.scan(&hashed("by-path", path.as_str(), &format!("{clone}/")))).collect()
+    }
+
     pub(super) fn put_turn(&mut self, turn: &Turn) {
         self.rows.put(turn_slot(&turn.id), turn);
     }

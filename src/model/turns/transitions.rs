@@ -72,6 +72,24 @@ pub enum TurnFact {
 }
 
 impl TurnFact {
+    /// The turns whose record it changes.
+    pub(in crate::model) fn turns(&self) -> Vec<&TurnId> {
+        match self {
+            Self::Started { turn, undoes, .. } => undoes.iter().chain([&turn.id]).collect(),
+            Self::Touched { turn, touches } => {
+                touches.iter().flat_map(|touch| &touch.reverts).map(|id| &id.0).chain([turn]).collect()
+            }
+            Self::Withheld { turn, .. }
+            | Self::Adopted { turn, .. }
+            | Self::SnapshotFailed { turn, .. }
+            | Self::Ended { turn, .. }
+            | Self::Collided { turn, .. } => vec![turn],
+            Self::Withdrawn { touches } | Self::Purged { touches } => touches.iter().map(|id| &id.0).collect(),
+            Self::Dropped { turns, .. } => turns.iter().collect(),
+            Self::Diverged { .. } => Vec::new(),
+        }
+    }
+
     pub fn summary(&self, state: &State, actor: &PeerRef) -> String {
         let named = |id: &TurnId| match state.turn(id) {
             Some(turn) => format!("{}'s turn {}", state.short(&turn.peer), state.short(id)),
@@ -121,7 +139,8 @@ pub(in crate::model) fn apply(state: &mut State, stamp: &Stamp, fact: &TurnFact)
         TurnFact::Started { turn, session, undoes } => start(state, stamp, turn, session.clone(), undoes.clone())?,
         TurnFact::Touched { turn, touches } => {
             let mut turn = running(state, turn)?;
-            for touch in touches {
+            for mut touch in touches.iter().cloned() {
+                touch.task.take_if(|task| was_lost(state, &turn, task));
                 let (id, peer, worktree) =
                     (TouchId(turn.id.clone(), turn.touches), turn.peer.clone(), turn.worktree.clone());
                 state.put_touch(&Recorded { id, peer, worktree, seq: stamp.seq, touch: touch.clone(), undone: false });
@@ -137,7 +156,12 @@ pub(in crate::model) fn apply(state: &mut State, stamp: &Stamp, fact: &TurnFact)
             let turn = running(state, turn)?;
             state.put_turn(&Turn { private_files: turn.private_files.saturating_add(*files), ..turn });
         }
-        TurnFact::Adopted { turn, task } => adopt(state, running(state, turn)?, task),
+        TurnFact::Adopted { turn, task } => {
+            let turn = running(state, turn)?;
+            if !was_lost(state, &turn, task) {
+                adopt(state, turn, task);
+            }
+        }
         TurnFact::Withdrawn { touches } => {
             for touch in touches.iter().filter_map(|id| state.touch(id)).collect::<Vec<_>>() {
                 state.rows.remove(touch.path_slot());
@@ -183,6 +207,14 @@ pub(in crate::model) fn apply(state: &mut State, stamp: &Stamp, fact: &TurnFact)
         }
     }
     Ok(())
+}
+
+/// Whether the turn's peer worked on the task offline, after a peer of another clone had claimed it.
+fn was_lost(state: &State, turn: &Turn, task: &TaskId) -> bool {
+    let is_anothers = |task: Task| {
+        task.owner.is_some_and(|owner| owner.clone != turn.peer.clone) && !task.helpers.contains(&turn.peer)
+    };
+    !state.claims_of(&turn.peer).iter().any(|claim| claim.task == *task) && state.task(task).is_some_and(is_anothers)
 }
 
 fn running(state: &State, id: &TurnId) -> Result<Turn, Refusal> {

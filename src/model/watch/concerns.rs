@@ -157,7 +157,9 @@ impl State {
         let agents = [(Rung::Responsible, Some(peer.clone())), (Rung::Conductor, conductor)];
         let can_act =
             |id: &PeerId| !id.local.is_user() && self.peer(id).is_some_and(|it| self.unavailability(&it).is_none());
-        let agents = agents.into_iter().filter(|(rung, _)| *rung >= clock.first && !peer.local.is_user());
+        let was_moved_elsewhere = task.and_then(|it| it.clocks.moved_in.as_ref()).is_some_and(|it| *it != peer.clone);
+        let may_wake = !peer.local.is_user() && (team.heeds_other_clones || !was_moved_elsewhere);
+        let agents = agents.into_iter().filter(|(rung, _)| *rung >= clock.first && may_wake);
         let peers = agents.filter_map(|(_, id)| id.filter(can_act)).chain([self.user()]);
         let times = std::iter::successors(Some(clock.due()), |time| time.saturating_add(clock.step).ok());
         let spell = Spell {

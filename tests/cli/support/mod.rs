@@ -1,6 +1,7 @@
 //! A scratch repository with nothing of the caller's environment in it, and stand-ins for the clients' side of things.
 
 mod board;
+mod clones;
 mod env;
 pub mod live;
 mod mcp;
