@@ -91,8 +91,10 @@ fn crowd(repo: &Repo) {
 fn import(repo: &Repo) {
     let line = |number: usize| {
         let link = |to: usize, kind| json!({"depends_on_id": format!("b-{to}"), "type": kind});
-        let links =
-            [(!number.is_multiple_of(100), number / 100 * 100, "parent-child"), (number % 100 > 1, number.max(1) - 1, "blocks")];
+        let links = [
+            (!number.is_multiple_of(100), number / 100 * 100, "parent-child"),
+            (number % 100 > 1, number.max(1) - 1, "blocks"),
+        ];
         let links: Vec<_> = links.into_iter().filter(|it| it.0).map(|(_, to, kind)| link(to, kind)).collect();
         let issue = json!({"id": format!("b-{number}"), "title": format!("Case {number}"), "description": "Some words. ".repeat(20),
             "status": if number % 100 < 50 { "closed" } else { "open" }, "dependencies": links, "comments": [{"text": "Seen"}]});

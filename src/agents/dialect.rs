@@ -1,4 +1,4 @@
-//! The hook protocol that Claude Code defined and Codex follows: a JSON payload in, a JSON reply out.
+//! The hook protocol that Claude Code defined and the other clients follow: a JSON payload in, a JSON reply out.
 
 use std::path::PathBuf;
 
@@ -30,9 +30,16 @@ pub struct Payload<'a> {
     agent_id: Option<String>,
     source: Option<String>,
     reason: Option<String>,
+    /// The prompt joins the turn that is running.
+    #[serde(default)]
+    is_steer: bool,
+    /// Nothing can keep the agent from stopping.
+    #[serde(default)]
+    is_final: bool,
     #[serde(borrow)]
     prompt: Option<&'a RawValue>,
     pub tool_name: Option<String>,
+    #[serde(alias = "tool_call_id")]
     tool_use_id: Option<String>,
     #[serde(borrow)]
     tool_input: Option<&'a RawValue>,
@@ -41,7 +48,7 @@ pub struct Payload<'a> {
     background_tasks: Option<Vec<IgnoredAny>>,
     #[serde(borrow)]
     pub error: Option<&'a RawValue>,
-    #[serde(borrow)]
+    #[serde(borrow, alias = "response_text", alias = "prompt_response")]
     pub last_assistant_message: Option<&'a RawValue>,
     #[serde(borrow)]
     pub rate_limits: Option<&'a RawValue>,
@@ -65,21 +72,40 @@ impl<'a> Payload<'a> {
         read(self.tool_response)
     }
 
+    pub fn call(&self, client: &dyn Client) -> ToolCall {
+        let (name, input) = (self.tool_name.as_deref().unwrap_or_default(), self.tool_input.map_or("", RawValue::get));
+        let id = self.tool_use_id.clone().unwrap_or_else(|| blake3::hash(input.as_bytes()).to_hex()[..16].into());
+        let tool = client.tool(self);
+        // These two say it better themselves, and can be large.
+        let wording =
+            if matches!(tool, Tool::Edit(_) | Tool::Shell { .. }) { name.into() } else { format!("{name} {input}") };
+        ToolCall { id, tool, wording }
+    }
+
+    /// A string, or a list of parts.
+    fn prompt_text(&self) -> String {
+        match read(self.prompt) {
+            Value::Array(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect(),
+            other => other.as_str().unwrap_or_default().into(),
+        }
+    }
+
     /// `None` for an event that ahub has no use for.
     pub fn event(&self, client: &dyn Client) -> Option<HookEvent> {
-        let call = || ToolCall { id: self.tool_use_id.clone().unwrap_or_default(), tool: client.tool(self) };
+        let (call, lane) = (|| self.call(client), self.agent_id.clone().filter(|id| id != "main"));
         let turn_end = |outcome| Activity::TurnEnd {
             outcome,
             lingering: self.background_tasks.as_ref().is_some_and(|tasks| !tasks.is_empty()),
+            is_final: self.is_final,
             parting: read(self.last_assistant_message),
         };
-        let activity = match self.hook_event_name.as_deref()? {
+        let activity = match client.event_name(self.hook_event_name.as_deref()?) {
             "SessionStart" => {
                 Activity::SessionStart { continues: self.source.as_ref().is_some_and(|it| it != "startup") }
             }
             // Codex submits a subagent's task as a prompt, but the parent's turn goes on.
-            "UserPromptSubmit" if self.agent_id.is_some() => return None,
-            "UserPromptSubmit" => Activity::Prompt { text: read(self.prompt) },
+            "UserPromptSubmit" if lane.is_some() => return None,
+            "UserPromptSubmit" => Activity::Prompt { text: self.prompt_text(), steers: self.is_steer },
             "PreToolUse" => Activity::ToolStart(call()),
             "PostToolUse" => Activity::ToolEnd { call: call(), succeeded: client.succeeded(self) },
             "PostToolUseFailure" => Activity::ToolEnd { call: call(), succeeded: false },
@@ -94,13 +120,14 @@ impl<'a> Payload<'a> {
         };
         let turn_id = self.turn_id.as_ref().map(|id| id.as_str().map_or_else(|| id.to_string(), Into::into));
         // Finding the address takes a few system calls, which the hooks around a tool call are spared.
-        let is_boundary = self.agent_id.is_none()
+        let is_boundary = lane.is_none()
             && matches!(activity, Activity::SessionStart { .. } | Activity::Prompt { .. } | Activity::TurnEnd { .. });
         let is_last = matches!(activity, Activity::TurnEnd { .. } | Activity::SessionEnd { .. });
         Some(HookEvent {
             usage: if is_last { client.usage(self) } else { Usage::default() },
             prompt: self.prompt_id.clone().or(turn_id),
-            lane: self.agent_id.clone(),
+            lane,
+            hearing: client.profile().hearing,
             address: self.session_id.as_ref().filter(|_| is_boundary).map(|id| client.address(id, self)),
             activity,
         })
@@ -112,7 +139,10 @@ impl<'a> Payload<'a> {
         let name = self.tool_name.as_deref().unwrap_or_default();
         let action = name.rsplit("__").next().unwrap_or(name).to_ascii_lowercase();
         let mentions = |words: &[&str]| words.iter().any(|word| action.contains(word));
-        if name.is_empty() || name.contains("ahub__") || (mentions(&READING_WORDS) && !mentions(&WRITING_WORDS)) {
+        if super::tools::is_hub_tool(name) {
+            return Tool::Hub;
+        }
+        if name.is_empty() || (mentions(&READING_WORDS) && !mentions(&WRITING_WORDS)) {
             return Tool::Passive;
         }
         let input: Map<String, Value> = self.input();

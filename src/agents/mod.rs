@@ -3,27 +3,53 @@
 pub mod claude;
 pub mod codex;
 pub mod dialect;
+pub mod drive;
+mod gemini;
 pub mod health;
+mod host;
+mod inbox;
 pub mod install;
+mod kimi;
 pub mod line;
+mod opencode;
+mod pi;
+mod qwen;
 pub mod switch;
+mod tools;
 
 use std::path::Path;
 
 use serde_json::{Map, Value};
 
-use crate::hub::session::Tool;
+use crate::hub::session::{Advice, Hearing, Tool};
 use crate::hub::waking::{Address, Miss, Pulse, Resident};
 use crate::model::peer::Sighting;
 use crate::model::team::Usage;
 use crate::sys::{Project, process};
 use dialect::Payload;
 
-pub const CLIENTS: [&dyn Client; 2] = [&claude::Claude, &codex::Codex];
+pub const CLIENTS: [&dyn Client; 7] =
+    [&claude::Claude, &codex::Codex, &kimi::Kimi, &qwen::Qwen, &gemini::Gemini, &opencode::Opencode, &pi::Pi];
+
+/// `CLIENT:SESSION`, for a headless agent and all that it starts.
+pub const DRIVEN_VARIABLE: &str = "AHUB_DRIVEN";
+
+pub struct Profile {
+    /// Its command, its name in `ahub hook`, and the stem of its peers' names.
+    pub name: &'static str,
+    pub title: &'static str,
+    /// The version that the tests run.
+    pub tested: &'static str,
+    pub hearing: Hearing,
+    pub is_wakeable: bool,
+}
 
 pub trait Client: install::Installer + Sync {
-    /// Its command, its name in `ahub hook`, and the stem of its peers' names.
-    fn name(&self) -> &'static str;
+    fn profile(&self) -> Profile;
+
+    fn name(&self) -> &'static str {
+        self.profile().name
+    }
 
     /// The variables by which its shell commands know their session. A new peer must not inherit them.
     fn session_variables(&self) -> &'static [&'static str];
@@ -32,10 +58,24 @@ pub trait Client: install::Installer + Sync {
     fn session_of_shell(&self) -> Option<Sighting>;
 
     /// The session behind an MCP tool call that carries `meta`.
-    fn session_of_call(&self, meta: &Map<String, Value>) -> Option<Sighting>;
+    fn session_of_call(&self, _meta: &Map<String, Value>) -> Option<Sighting> {
+        None
+    }
 
     /// The session whose hook this process is.
-    fn session_of_hook(&self, id: String) -> Sighting;
+    fn session_of_hook(&self, id: String) -> Sighting {
+        host::of_hook(self.name(), id)
+    }
+
+    /// Claude Code's name for one of its events.
+    fn event_name<'a>(&self, own: &'a str) -> &'a str {
+        own
+    }
+
+    /// What to print in answer to one of its events.
+    fn reply(&self, event: &str, advice: &Advice) -> Option<Value> {
+        dialect::reply(event, advice)
+    }
 
     /// What the call in a tool hook's payload may do to the work tree.
     fn tool(&self, payload: &Payload<'_>) -> Tool;
@@ -46,13 +86,20 @@ pub trait Client: install::Installer + Sync {
     }
 
     /// Where the daemon can find the session whose hook this process is.
-    fn address(&self, session_id: &str, payload: &Payload<'_>) -> Address;
+    fn address(&self, session_id: &str, _payload: &Payload<'_>) -> Address {
+        let inbox = variable(inbox::PLUGIN_VARIABLE).and_then(|socket| inbox::at(socket, None));
+        Address { session: session_id.into(), status_file: None, inbox }
+    }
 
     /// What the session's [`Address::status_file`] says. `None` leaves it to the hooks.
-    fn pulse(&self, status_file: &Path) -> Option<Pulse>;
+    fn pulse(&self, _status_file: &Path) -> Option<Pulse> {
+        None
+    }
 
     /// What the payload of its status line, or of a hook that ends a turn, says of its quota.
-    fn usage(&self, payload: &Payload<'_>) -> Usage;
+    fn usage(&self, _payload: &Payload<'_>) -> Usage {
+        Usage::default()
+    }
 
     /// What the session's [`Address::status_file`] says of its quota.
     fn usage_on_record(&self, _status_file: &Path) -> Usage {
@@ -65,7 +112,22 @@ pub trait Client: install::Installer + Sync {
     }
 
     /// Opens a way to wake an idle session.
-    fn connect(&self, resident: &Resident, project: &Project) -> Result<line::Line, Miss>;
+    fn connect(&self, resident: &Resident, _project: &Project) -> Result<line::Line, Miss> {
+        inbox::connect(&resident.address)
+    }
+
+    /// What a launcher adds to its command line, so that it is a process of its own with the launcher's variables.
+    fn terminal_args(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Whether the hooks around a tool call run when it is headless.
+    fn has_hooks_when_driven(&self) -> bool {
+        true
+    }
+
+    /// Starts it with no terminal.
+    fn drive(&self, start: drive::Start) -> crate::sys::Result<Box<dyn drive::Wire>>;
 }
 
 pub fn client(name: &str) -> Option<&'static dyn Client> {
@@ -73,12 +135,22 @@ pub fn client(name: &str) -> Option<&'static dyn Client> {
 }
 
 pub fn session_variables() -> impl Iterator<Item = &'static str> {
-    CLIENTS.into_iter().flat_map(|client| client.session_variables().iter().copied())
+    CLIENTS.into_iter().flat_map(|client| client.session_variables().iter().copied()).chain([DRIVEN_VARIABLE])
+}
+
+/// The headless session that this process belongs to.
+pub fn driven_session() -> Option<Sighting> {
+    let value = variable(DRIVEN_VARIABLE)?;
+    value.split_once(':').map(|(client, id)| Sighting { client: client.into(), id: id.into(), pid: None })
 }
 
 /// The session whose shell this process runs in. One client started from another's shell inherits its variables, and
 /// then the innermost wins.
 pub fn session_of_shell() -> Option<Sighting> {
+    driven_session().or_else(innermost_session)
+}
+
+fn innermost_session() -> Option<Sighting> {
     let mut found: Vec<_> = CLIENTS.into_iter().filter_map(Client::session_of_shell).collect();
     if found.len() > 1 {
         let owner = |process: process::Process| {
@@ -93,7 +165,8 @@ pub fn session_of_shell() -> Option<Sighting> {
 
 /// The session behind an MCP tool call. What the call itself says comes before variables, which may be inherited.
 pub fn session_of_call(meta: &Map<String, Value>) -> Option<Sighting> {
-    CLIENTS.into_iter().filter_map(|client| client.session_of_call(meta)).min_by_key(|seen| seen.pid.is_some())
+    let named = CLIENTS.into_iter().filter_map(|client| client.session_of_call(meta));
+    driven_session().or_else(|| named.min_by_key(|seen| seen.pid.is_some()))
 }
 
 /// A variable's value, unless it is unset or empty.

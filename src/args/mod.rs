@@ -142,7 +142,7 @@ pub enum Command {
     },
     /// Handle one of a client's hooks, with the payload on standard input
     Hook {
-        /// claude or codex
+        /// As `ahub agents` lists it
         client: String,
         /// Act only in the clone that has this git directory
         #[arg(long, value_name = "GIT_DIR")]

@@ -11,7 +11,7 @@ use std::rc::Rc;
 
 use crate::agents::dialect::{self, Payload};
 use crate::agents::{self, Client, health, switch, variable};
-use crate::hub::session::{Advice, Tool};
+use crate::hub::session::{HookEvent, Tool};
 use crate::hub::{Caller, Daemon, Hub};
 use crate::sys::{Project, logfile};
 
@@ -36,15 +36,20 @@ impl Hook {
             let Some(hub) = self.hub_for(payload)?.filter(is_meant) else { return Ok(()) };
             health::mark_ran(hub.log().dir(), client_name);
             let id = payload.session_id.clone().filter(|id| !id.is_empty() && id.len() <= 200);
-            let seen = match id {
-                Some(id) => Some(client.session_of_hook(id)),
+            let driven = agents::driven_session().filter(|seen| seen.client == client_name);
+            let seen = match driven.clone().or_else(|| id.map(|id| client.session_of_hook(id))) {
+                Some(seen) => Some(seen),
                 None => client.session_of_shell().map_or_else(|| hub.session_by_ancestry(), |seen| Ok(Some(seen)))?,
             };
-            let hub = hub.for_caller(Caller::session(seen.ok_or("the payload names no session")?));
+            let caller = Caller::session(seen.ok_or("the payload names no session")?);
+            let hub = hub.for_caller(caller).adapted_to(client.profile().hearing);
             let name = payload.hook_event_name.as_deref().ok_or("the payload names no event")?;
-            let Some(event) = payload.event(client) else { return Ok(()) };
+            // A headless peer's driver reports its sessions and turns and, for some clients, its calls.
+            let is_wanted =
+                |it: &HookEvent| driven.is_none() || (client.has_hooks_when_driven() && it.is_about_calls());
+            let Some(event) = payload.event(client).filter(is_wanted) else { return Ok(()) };
             let advice = hub.on_hook(&event)?;
-            answer(name, &advice)?;
+            answer(client.reply(name, &advice))?;
             Ok(hub.confirm(&advice.parcel)?)
         });
     }
@@ -65,7 +70,8 @@ impl Hook {
             if let Some(named) = named.filter(|_| !hub.knows_caller().unwrap_or(false)) {
                 hub = hub.for_caller(named);
             }
-            answer("PreToolUse", &hub.warn_about(&edits.into_iter().map(|edit| edit.path).collect::<Vec<_>>())?)
+            let advice = hub.warn_about(&edits.into_iter().map(|edit| edit.path).collect::<Vec<_>>())?;
+            answer(dialect::reply("PreToolUse", &advice))
         });
     }
 
@@ -128,8 +134,8 @@ fn is_in_use(hub: &Hub) -> bool {
     hub.log().exists() && switch::is_on(hub.project())
 }
 
-fn answer(event_name: &str, advice: &Advice) -> Result<(), Failure> {
-    if let Some(reply) = dialect::reply(event_name, advice) {
+fn answer(reply: Option<serde_json::Value>) -> Result<(), Failure> {
+    if let Some(reply) = reply {
         let mut stdout = io::stdout().lock();
         stdout.write_all(format!("{reply}\n").as_bytes())?;
         stdout.flush()?;

@@ -82,7 +82,12 @@ impl Entry {
                 is_news.then_some((Kind::Receipt, delivery.peer))?
             }
             Fact::Message(MessageFact::Retried { delivery }) => (Kind::Receipt, state.delivery(delivery)?.peer),
-            Fact::Turn(TurnFact::Adopted { .. } | TurnFact::Withdrawn { .. } | TurnFact::Dropped { .. })
+            Fact::Turn(
+                TurnFact::Adopted { .. }
+                | TurnFact::Withdrawn { .. }
+                | TurnFact::Dropped { .. }
+                | TurnFact::Spent { .. },
+            )
             | Fact::Message(MessageFact::Arrived { .. })
             | Fact::Peer(PeerFact::CaughtUp { .. })
             | Fact::Memory(MemoryFact::Recalled { .. }) => {

@@ -30,13 +30,17 @@ pub struct Ran {
 }
 
 /// A process group whose leader kills it once this process is gone, even if that was by SIGKILL.
-struct Group(Child);
+pub struct Group(Child);
 
 impl Group {
-    fn new() -> io::Result<Self> {
+    pub fn new() -> io::Result<Self> {
         let mut leader = Command::new("/bin/sh");
         leader.args(["-c", "read line; kill -s KILL 0"]).current_dir("/").process_group(0);
         leader.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(Self)
+    }
+
+    pub fn admit<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+        command.process_group(self.0.id().cast_signed())
     }
 }
 
@@ -56,7 +60,7 @@ pub fn run(
     is_abandoned: &dyn Fn() -> bool,
 ) -> io::Result<Ran> {
     let (group, (mut reader, writer)) = (Group::new()?, io::pipe()?);
-    command.current_dir(dir).env("PWD", dir).process_group(group.0.id().cast_signed());
+    group.admit(&mut command).current_dir(dir).env("PWD", dir);
     command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
     // Neither git nor ahub may find its way from there to a repository.
     git::forget_repository(&mut command).env("GIT_CEILING_DIRECTORIES", top.parent().unwrap_or(top));

@@ -52,13 +52,14 @@ impl Installer for Claude {
         let home_hooks = Rc::new(Hooks { only: Some(site.id()), lists: &[ALLOW_TOOLS], ..HOOKS });
         let home = site.home_file(user_settings(site), home_hooks, !local_serves && !team_has_hooks);
 
-        let server: Rc<dyn Entry> = Rc::new(JsonServer { under: Vec::new() });
+        let server: Rc<dyn Entry> = Rc::new(JsonServer::default());
         let (mut servers, servers_serve) = site.repository_files(Reach::Each, ".mcp.json", &server, true)?;
         if !local_serves {
             // Only the repository's settings should approve a server in `.mcp.json`.
             servers.iter_mut().for_each(Placement::withdraw);
         }
-        let home_server = Rc::new(JsonServer { under: vec!["projects".into(), project_key(site)] });
+        let home_server =
+            Rc::new(JsonServer { under: vec!["projects".into(), project_key(site)], ..JsonServer::default() });
         servers.push(site.home_file(user_state(site), home_server, !(local_serves && servers_serve)));
         Ok([local, team, vec![home], servers].concat())
     }

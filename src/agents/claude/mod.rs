@@ -1,7 +1,7 @@
 //! Claude Code. One process runs one session at a time, and `/clear` gives that session a new id.
 
 mod install;
-mod tools;
+mod stream;
 mod usage;
 mod wake;
 
@@ -10,19 +10,31 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value};
 
 use super::dialect::Payload;
+use super::drive::{Start, Wire};
 use super::install::{foreign_status_line, read_json};
-use super::line::Line;
-use super::{Client, variable};
+use super::tools::{self, ToolNames};
+use super::{Client, Hearing, Profile, variable};
 use crate::hub::session::Tool;
-use crate::hub::waking::{Address, Miss, Pulse, Resident};
+use crate::hub::waking::{Address, Pulse};
 use crate::model::peer::Sighting;
 use crate::model::team::Usage;
-use crate::sys::Project;
+use crate::sys::Result;
 
 const SESSION_ID: &str = "CLAUDE_CODE_SESSION_ID";
 const PID: &str = "CLAUDE_PID";
 const INBOX_SOCKET: &str = "CLAUDE_CODE_MESSAGING_SOCKET";
 const INBOX_TOKEN: &str = "CLAUDE_CODE_MESSAGING_TOKEN";
+
+#[rustfmt::skip]
+const TOOLS: ToolNames = ToolNames {
+    edit: &["Edit", "MultiEdit", "Write", "NotebookEdit"],
+    shell: &["Bash", "PowerShell"],
+    question: &["AskUserQuestion", "ExitPlanMode"],
+    passive: &[
+        "Agent", "BashOutput", "Cron*", "EnterPlanMode", "EnterWorktree", "ExitWorktree", "Glob", "KillShell", "LS", "LSP",
+        "Monitor", "SendMessage", "Skill", "Sleep", "SlashCommand", "Task*", "TodoWrite", "Workflow",
+    ],
+};
 
 pub struct Claude;
 
@@ -32,8 +44,8 @@ fn config_dir() -> Option<PathBuf> {
 }
 
 impl Client for Claude {
-    fn name(&self) -> &'static str {
-        "claude"
+    fn profile(&self) -> Profile {
+        Profile { name: "claude", title: "Claude Code", tested: "2.1.358", hearing: Hearing::Always, is_wakeable: true }
     }
 
     fn session_variables(&self) -> &'static [&'static str] {
@@ -69,11 +81,11 @@ impl Client for Claude {
         foreign_status_line(&read_json(&config_dir()?.join("settings.json")))
     }
 
-    fn connect(&self, resident: &Resident, _: &Project) -> Result<Line, Miss> {
-        wake::connect(&resident.address)
+    fn drive(&self, start: Start) -> Result<Box<dyn Wire>> {
+        stream::start(start)
     }
 
     fn tool(&self, payload: &Payload<'_>) -> Tool {
-        tools::classify(payload)
+        tools::classify(payload, &TOOLS)
     }
 }

@@ -1,34 +1,26 @@
 //! Waking Claude Code through its inbox socket, and reading the status file that it keeps for each process.
 
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::Value;
 
 use super::{INBOX_SOCKET, INBOX_TOKEN, PID};
 use crate::agents::dialect::Payload;
-use crate::agents::line::{self, Line};
-use crate::agents::variable;
-use crate::hub::waking::{Address, Miss, Pulse};
+use crate::agents::{inbox, variable};
+use crate::hub::waking::{Address, Pulse};
 use crate::sys::process;
-
-#[derive(Serialize, Deserialize)]
-struct Inbox {
-    socket: PathBuf,
-    token: String,
-}
 
 pub fn address(session: &str, payload: &Payload<'_>) -> Address {
     let home = super::config_dir();
     let inbox = variable(INBOX_SOCKET)
-        .map(|socket| Inbox { socket: socket.into(), token: variable(INBOX_TOKEN).unwrap_or_default() })
-        .filter(|inbox| !is_headless() && admits_mail(home.as_deref(), payload) && line::answers(&inbox.socket));
+        .filter(|_| !is_headless() && admits_mail(home.as_deref(), payload))
+        .and_then(|socket| inbox::at(socket, variable(INBOX_TOKEN)));
     Address {
         session: session.into(),
         status_file: home.zip(variable(PID)).map(|(home, pid)| home.join(format!("sessions/{pid}.json"))),
-        inbox: inbox.and_then(|inbox| serde_json::to_value(inbox).ok()),
+        inbox,
     }
 }
 
@@ -86,16 +78,4 @@ pub fn pulse(status_file: &Path) -> Option<Pulse> {
         "idle" | "shell" => Timestamp::from_millisecond(status_updated_at).ok().map(Pulse::IdleSince),
         _ => None,
     }
-}
-
-pub fn connect(address: &Address) -> Result<Line, Miss> {
-    let Inbox { socket, token } = line::inbox_of(address)?;
-    let mut stream = line::connect(&socket)?;
-    Ok(Box::new(move |text| {
-        let auth = json!({"type": "auth", "token": token});
-        let message = json!({"type": "user", "message": {"role": "user", "content": text}});
-        // The line's end goes with it. Without that last byte, the client has no message.
-        let written = stream.write_all(format!("{auth}\n{message}\n").as_bytes());
-        written.map_err(|err| Miss::Unreachable(format!("its socket took no message: {}", err.kind())))
-    }))
 }

@@ -2,8 +2,8 @@
 //! subagent has a thread id of its own, and its parent's session id.
 
 mod app_server;
+mod drive;
 mod install;
-
 mod transcript;
 mod wake;
 
@@ -13,8 +13,9 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::dialect::Payload;
+use super::drive::{Start, Wire};
 use super::line::Line;
-use super::{Client, variable};
+use super::{Client, Hearing, Profile, variable};
 use crate::hub::session::Tool;
 use crate::hub::waking::{Address, Miss, Pulse, Resident};
 use crate::model::peer::Sighting;
@@ -38,8 +39,20 @@ struct Input {
 pub struct Codex;
 
 impl Client for Codex {
-    fn name(&self) -> &'static str {
-        "codex"
+    fn profile(&self) -> Profile {
+        Profile { name: "codex", title: "Codex", tested: "0.177.4", hearing: Hearing::Always, is_wakeable: true }
+    }
+
+    fn terminal_args(&self) -> &'static [&'static str] {
+        &["--no-daemon"]
+    }
+
+    fn has_hooks_when_driven(&self) -> bool {
+        false
+    }
+
+    fn drive(&self, start: Start) -> crate::sys::Result<Box<dyn Wire>> {
+        drive::start(start)
     }
 
     fn session_variables(&self) -> &'static [&'static str] {

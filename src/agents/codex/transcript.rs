@@ -36,19 +36,17 @@ enum Boundary {
 
 #[derive(Deserialize)]
 struct TokenCount {
-    rate_limits: RateLimits,
+    rate_limits: Value,
 }
 
-#[derive(Deserialize)]
-struct RateLimits {
-    primary: Share,
-    secondary: Option<Share>,
-}
-
+/// The app-server has these in camel case.
 #[derive(Deserialize)]
 struct Share {
+    #[serde(alias = "usedPercent")]
     used_percent: f64,
+    #[serde(alias = "windowDurationMins")]
     window_minutes: Option<u32>,
+    #[serde(alias = "resetsAt")]
     resets_at: i64,
 }
 
@@ -63,27 +61,32 @@ pub fn pulse(transcript: &Path) -> Option<Pulse> {
     })
 }
 
-pub fn usage(transcript: &Path) -> Usage {
-    let tail = tail(transcript).unwrap_or_default();
-    let shares = last(&tail, "used_percent").into_iter().flat_map(|TokenCount { rate_limits }| {
-        [(Window::FiveHours, Some(rate_limits.primary)), (Window::Week, rate_limits.secondary)]
-    });
-    let reading = |(usual, share): (Window, Option<Share>)| {
-        let Share { used_percent, window_minutes, resets_at } = share?;
+pub fn readings(limits: &Value) -> Vec<(Window, Reading)> {
+    let reading = |(usual, key): (Window, &str)| {
+        let Share { used_percent, window_minutes, resets_at } = Share::deserialize(&limits[key]).ok()?;
         // Some plans have only the weekly window, which is then the primary one.
         let window = window_minutes.map_or(usual, |it| if it > DAY_MIN { Window::Week } else { Window::FiveHours });
         Some((window, Reading::of_percent(used_percent, Timestamp::from_second(resets_at).ok()?)))
     };
+    [(Window::FiveHours, "primary"), (Window::Week, "secondary")].into_iter().filter_map(reading).collect()
+}
+
+pub fn reset_named_in(message: &str) -> Option<Timestamp> {
+    reset_in(message, Timestamp::now(), &TimeZone::system())
+}
+
+pub fn usage(transcript: &Path) -> Usage {
+    let tail = tail(transcript).unwrap_or_default();
     let limit = match last(&tail, "turn_id") {
         Some(Boundary::TaskComplete { turn_id, error: Some(error) })
             if error["codex_error_info"] == "usage_limit_exceeded" =>
         {
-            let resets = error["message"].as_str().and_then(|it| reset_in(it, Timestamp::now(), &TimeZone::system()));
-            Some(LimitError { prompt: Some(turn_id), resets })
+            Some(LimitError { prompt: Some(turn_id), resets: error["message"].as_str().and_then(reset_named_in) })
         }
         _ => None,
     };
-    Usage { readings: shares.filter_map(reading).collect(), limit }
+    let latest = last(&tail, "used_percent").map(|TokenCount { rate_limits }| readings(&rate_limits));
+    Usage { readings: latest.unwrap_or_default(), limit }
 }
 
 fn tail(transcript: &Path) -> Option<Vec<u8>> {

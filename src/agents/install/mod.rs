@@ -4,12 +4,14 @@ mod block;
 mod entry;
 mod hooks;
 mod json;
+mod plugin;
 mod program;
 mod server;
 mod site;
 mod status_line;
 #[cfg(test)]
 mod tests;
+mod toml_hooks;
 
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -24,6 +26,7 @@ pub use program::Program;
 pub use server::{JsonServer, TomlServer};
 pub use site::{Reach, Site, program_in, top};
 pub use status_line::foreign_status_line;
+pub use toml_hooks::TomlHooks;
 
 use crate::sys::Result;
 
@@ -38,10 +41,14 @@ pub trait Installer {
     }
 
     /// Why the client would ignore this file, if it is one of its own and ahub can edit it.
-    fn objection(&self, path: &Path) -> Option<Malformed>;
+    fn objection(&self, _path: &Path) -> Option<Malformed> {
+        None
+    }
 
     /// What would keep the client from running ahub although the `plan`'s entries are in place.
-    fn check(&self, site: &Site, plan: &[Placement]) -> Vec<Finding>;
+    fn check(&self, _site: &Site, _plan: &[Placement]) -> Vec<Finding> {
+        Vec::new()
+    }
 }
 
 /// One entry in one file.

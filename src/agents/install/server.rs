@@ -10,9 +10,14 @@ const SERVER: &str = "ahub";
 const PURPOSE: &str = "MCP server";
 
 /// In Claude Code's layout. Keys that the person adds to it, such as `env`, survive an update.
+#[derive(Default)]
 pub struct JsonServer {
     /// The keys of the object that holds `mcpServers`.
     pub under: Vec<String>,
+    /// As [`TomlServer::needed_by`].
+    pub needed_by: Option<String>,
+    /// Says that its tools need no permission prompt, for the clients that keep that here.
+    pub is_trusted: bool,
 }
 
 impl JsonServer {
@@ -31,12 +36,27 @@ impl Entry for JsonServer {
         let server = document.object(&self.keys())?;
         json::set(&server, "command", &json!(program.as_str()));
         json::set(&server, "args", &json!(["mcp"]));
+        if self.is_trusted && json::get(&server, "trust").is_none() {
+            json::set(&server, "trust", &json!(true));
+        }
+        if let Some((name, dir)) = claim(self.needed_by.as_deref()) {
+            json::set(&document.object(&[&self.keys()[..], &["env"]].concat())?, &name, &json!(dir));
+        }
         Ok(document.text())
     }
 
     fn remove(&self, text: &str) -> Result<String, Malformed> {
         let document = Document::parse(text)?;
-        document.remove(&self.keys());
+        let env = [&self.keys()[..], &["env"]].concat();
+        let is_last = claim(self.needed_by.as_deref()).is_none_or(|(name, _)| {
+            let own = [&env[..], &[&name]].concat();
+            let was_needed = document.find(&own).is_some();
+            document.remove(&own);
+            was_needed && document.find(&env).is_none_or(|others| !others.to_string().contains(NEEDED_BY))
+        });
+        if is_last {
+            document.remove(&self.keys());
+        }
         Ok(document.text())
     }
 
@@ -57,11 +77,13 @@ pub struct TomlServer {
     pub needed_by: Option<String>,
 }
 
-impl TomlServer {
-    fn claim(&self) -> Option<(String, &str)> {
-        let dir = self.needed_by.as_deref()?;
-        Some((format!("{NEEDED_BY}{}", &blake3::hash(dir.as_bytes()).to_hex()[..8]), dir))
-    }
+fn claim(needed_by: Option<&str>) -> Option<(String, &str)> {
+    needed_by.map(|dir| (format!("{NEEDED_BY}{}", tag(dir)), dir))
+}
+
+/// A short name for the clone with this git directory.
+pub(super) fn tag(git_dir: &str) -> String {
+    blake3::hash(git_dir.as_bytes()).to_hex()[..8].into()
 }
 
 impl Entry for TomlServer {
@@ -83,7 +105,7 @@ impl Entry for TomlServer {
             if !server.contains_key(APPROVAL) {
                 set_text(server, APPROVAL, "approve");
             }
-            if let Some((name, dir)) = self.claim() {
+            if let Some((name, dir)) = claim(self.needed_by.as_deref()) {
                 set_text(table(server, "env", InlineTable::new().into())?, &name, dir);
             }
             Ok(())
@@ -93,7 +115,7 @@ impl Entry for TomlServer {
     fn remove(&self, text: &str) -> Result<String, Malformed> {
         edit_toml(text, |root| {
             let Some(servers) = root.get_mut(SERVERS).and_then(Item::as_table_like_mut) else { return Ok(()) };
-            let is_last = self.claim().is_none_or(|(name, _)| {
+            let is_last = claim(self.needed_by.as_deref()).is_none_or(|(name, _)| {
                 let server = servers.get_mut(SERVER).and_then(Item::as_table_like_mut);
                 let env = server.and_then(|server| server.get_mut("env")?.as_table_like_mut());
                 env.is_some_and(|env| env.remove(&name).is_some() && !env.iter().any(|it| it.0.starts_with(NEEDED_BY)))
@@ -112,7 +134,10 @@ impl Entry for TomlServer {
 }
 
 /// `edit` fails with the key of something that should be a table.
-fn edit_toml(text: &str, edit: impl FnOnce(&mut Table) -> Result<(), &'static str>) -> Result<String, Malformed> {
+pub(super) fn edit_toml(
+    text: &str,
+    edit: impl FnOnce(&mut Table) -> Result<(), &'static str>,
+) -> Result<String, Malformed> {
     let mut document = text.parse::<DocumentMut>().map_err(|fault| {
         Malformed::after(
             &text.as_bytes()[..fault.span().map_or(0, |span| span.start)],

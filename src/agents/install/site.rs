@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::rc::Rc;
 
-use super::{Entry, Intent, Owner, Placement, Program};
+use super::plugin::Plugin;
+use super::server::tag;
+use super::{Entry, Hooks, Intent, JsonServer, Owner, Placement, Program};
 use crate::sys::{Context, Error, Project, Result, git};
 
 pub struct Site {
@@ -137,6 +139,32 @@ impl Site {
             placements.iter_mut().for_each(Placement::withdraw);
         }
         Ok((placements, serves_all))
+    }
+
+    /// For a client that reads both hooks and servers from `.CLIENT/settings.json`, or from that file in `home`.
+    pub fn one_settings_file(
+        &self,
+        client: &'static str,
+        template: &'static str,
+        home: &Path,
+    ) -> Result<Vec<Placement>> {
+        let entries = |only: Option<String>| -> [Rc<dyn Entry>; 2] {
+            let server = JsonServer { needed_by: only.clone(), is_trusted: true, ..JsonServer::default() };
+            [Rc::new(Hooks { client, template, only, with_status_line: false, lists: &[] }), Rc::new(server)]
+        };
+        let mut plan = Vec::new();
+        for (near, at_home) in entries(None).into_iter().zip(entries(Some(self.id()))) {
+            let (files, serve) =
+                self.repository_files(Reach::Each, &format!(".{client}/settings.json"), &near, true)?;
+            plan.extend(files.into_iter().chain([self.home_file(home.join("settings.json"), at_home, !serve)]));
+        }
+        Ok(plan)
+    }
+
+    /// This clone's plug-in, in the person's own directory of them.
+    pub fn plugin(&self, dir: &Path, source: &'static str) -> Placement {
+        let plugin = Rc::new(Plugin { source, git_dir: self.id() });
+        self.home_file(dir.join(format!("ahub-{}.ts", tag(&self.id()))), plugin, true)
     }
 
     fn own_file(&self, path: PathBuf, entry: Rc<dyn Entry>, owner: Owner, is_needed: bool) -> Placement {

@@ -20,7 +20,7 @@ fn adding_is_repeatable_and_removing_gives_the_file_back() {
     let toml = "# ours\nmodel = 'x' # why\n\n[mcp_servers.other]\ncommand = \"other\"\n\n[tui]\nx = 1\n";
     let cases: [(&dyn Entry, &str); 5] = [
         (&HOOKS, json),
-        (&JsonServer { under: vec!["projects".into(), "/a \"b\"".into()] }, json),
+        (&JsonServer { under: vec!["projects".into(), "/a \"b\"".into()], ..JsonServer::default() }, json),
         (&TomlServer { needed_by: None }, toml),
         (&TomlServer { needed_by: Some("/a \"b\"".into()) }, toml),
         (&block(), "# Title\n\nText\n"),

@@ -18,6 +18,7 @@ const ADDRESS: &str = "address";
 const MISSES: &str = "misses";
 const OCCUPIED: &str = "occupied";
 const CONTINUATIONS: &str = "continuations";
+const UNTOLD: &str = "untold";
 const PROMPTS: &str = "prompts";
 
 const REMEMBERED_PROMPTS: usize = 8;
@@ -55,6 +56,15 @@ impl Doorstep {
         self.set(PROMPTS, Some(&kept.join("\n"))).map(|()| heard.lines().any(|old| old == new))
     }
 
+    /// News that came at a hook whose answer the model does not read.
+    pub fn keep_untold(&self, news: &str) -> Result<()> {
+        self.set(UNTOLD, Some(news).filter(|news| !news.is_empty()))
+    }
+
+    pub fn take_untold(&self) -> Result<String> {
+        self.get(UNTOLD).map_or(Ok(String::new()), |news| self.set(UNTOLD, None).map(|()| news))
+    }
+
     pub fn set_asking(&self, is_asking: bool) -> Result<()> {
         self.set(ASKING, is_asking.then_some(""))
     }
@@ -71,7 +81,7 @@ impl Doorstep {
     }
 
     pub fn forget_address(&self) -> Result<()> {
-        [ADDRESS, MISSES, OCCUPIED, PROMPTS].into_iter().try_for_each(|fact| self.set(fact, None))
+        [ADDRESS, MISSES, OCCUPIED, PROMPTS, UNTOLD].into_iter().try_for_each(|fact| self.set(fact, None))
     }
 
     /// How many attempts to wake the session have come to nothing since it last gave its address.

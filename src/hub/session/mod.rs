@@ -16,6 +16,7 @@ use crate::model::id::PeerId;
 use crate::model::mail::Topic;
 use crate::model::mail::{DeliveryState, Moment, Parcel, Step, mentions_delivery};
 use crate::model::peer::{OpenTurn, Peer, Presence, Sighting};
+use crate::model::settings::Pause;
 use crate::model::team::Usage;
 use crate::model::text::inert;
 use crate::model::tool::edit::FileEdit;
@@ -35,7 +36,34 @@ pub struct HookEvent {
     /// Where the session can be found. Not every event says.
     pub address: Option<Address>,
     pub usage: Usage,
+    pub hearing: Hearing,
     pub activity: Activity,
+}
+
+/// Which of a client's hooks can add to what its model reads. Every client passes on the reason for a refusal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hearing {
+    Always,
+    /// All but the one before a call.
+    AfterCalls,
+    PromptOnly,
+}
+
+impl HookEvent {
+    pub fn is_about_calls(&self) -> bool {
+        matches!(
+            self.activity,
+            Activity::ToolStart(_) | Activity::ToolEnd { .. } | Activity::BatchEnd | Activity::LaneEnd
+        )
+    }
+
+    fn is_heard(&self) -> bool {
+        match self.activity {
+            Activity::Prompt { .. } => true,
+            Activity::SessionStart { .. } | Activity::ToolEnd { .. } => self.hearing != Hearing::PromptOnly,
+            _ => self.hearing == Hearing::Always,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -46,6 +74,8 @@ pub enum Activity {
     },
     Prompt {
         text: String,
+        /// It joins the turn that is running.
+        steers: bool,
     },
     ToolStart(ToolCall),
     ToolEnd {
@@ -61,6 +91,8 @@ pub enum Activity {
     TurnEnd {
         outcome: TurnState,
         lingering: bool,
+        /// Nothing can keep the agent from stopping.
+        is_final: bool,
         /// What the agent said last.
         parting: String,
     },
@@ -73,12 +105,16 @@ pub enum Activity {
 pub struct ToolCall {
     pub id: String,
     pub tool: Tool,
+    /// The tool's name and, unless `tool` has it, its input.
+    pub wording: String,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Tool {
     /// It only reads, waits or delegates.
     Passive,
+    /// One of ahub's own.
+    Hub,
     /// It puts a question to the person.
     Question,
     Edit(Vec<FileEdit>),
@@ -135,6 +171,14 @@ impl Advice {
 }
 
 impl Hub {
+    /// A model that hears nothing else during a turn is refused once, so that a warning reaches it in time.
+    pub fn adapted_to(mut self, hearing: Hearing) -> Self {
+        if hearing == Hearing::PromptOnly && self.settings.pause == Pause::Overwrite {
+            self.settings.pause = Pause::Any;
+        }
+        self
+    }
+
     /// Records what a hook reports. The caller is the session that it comes from.
     pub fn on_hook(&self, event: &HookEvent) -> Result<Advice> {
         let Caller::Session { seen, .. } = &self.caller else {
@@ -164,8 +208,8 @@ impl Hub {
     fn respond(&self, peer: &Peer, event: &HookEvent, mut advice: Advice) -> Result<Advice> {
         let moment = match &event.activity {
             Activity::SessionStart { .. } | Activity::Asking => None,
-            Activity::Prompt { text } => {
-                self.begin_turn(peer, event, text)?;
+            Activity::Prompt { text, steers } => {
+                self.begin_turn(peer, event, text, *steers)?;
                 advice.add(Advice::context(self.hear_prompt(&peer.id, text)?));
                 Some(Moment::TurnStart)
             }
@@ -178,9 +222,20 @@ impl Hub {
                 Some(Moment::ToolCall)
             }
             Activity::BatchEnd | Activity::LaneEnd => self.abandon_lane(peer, event).map(|()| None)?,
-            Activity::TurnEnd { outcome, lingering, parting } => return self.stop(peer, *outcome, *lingering, parting),
+            Activity::TurnEnd { outcome, lingering, is_final, parting } => {
+                let may_go_on = *outcome == TurnState::Completed && !is_final;
+                let reason = if may_go_on { self.reason_to_go_on(&peer.id, parting)? } else { None };
+                return reason.map_or_else(|| self.stop(peer, *outcome, *lingering), Ok);
+            }
             Activity::SessionEnd { clearing } => self.leave(peer, *clearing).map(|()| None)?,
         };
+        if event.hearing != Hearing::Always {
+            let doorstep = Doorstep::of(self, &peer.id);
+            advice.context.insert_str(0, &doorstep.take_untold()?);
+            if !(event.is_heard() || advice.intervenes) {
+                return doorstep.keep_untold(&std::mem::take(&mut advice.context)).map(|()| advice);
+            }
+        }
         // Before a call, mail rides along only if the call goes ahead. A subagent is not who the mail is for.
         let before_call = matches!(event.activity, Activity::ToolStart(_)) && !advice.intervenes;
         let moment = moment.or(before_call.then_some(Moment::ToolCall)).filter(|_| event.lane.is_none());
@@ -201,10 +256,13 @@ impl Hub {
     }
 
     /// A message that arrives mid-turn is submitted as a prompt too, under the same id.
-    fn begin_turn(&self, peer: &Peer, event: &HookEvent, text: &str) -> Result<()> {
+    fn begin_turn(&self, peer: &Peer, event: &HookEvent, text: &str, steers: bool) -> Result<()> {
         self.sweep()?;
         self.settle_if_due()?;
-        let is_current = |turn: &OpenTurn| turn.prompt.is_some() && turn.prompt == event.prompt;
+        // Some clients submit the reason for going on as a prompt.
+        let goes_on = steers
+            || (event.prompt.is_none() && text.contains("[ahub]") && Doorstep::of(self, &peer.id).continuations() > 0);
+        let is_current = |turn: &OpenTurn| goes_on || (turn.prompt.is_some() && turn.prompt == event.prompt);
         for turn in peer.client_turns().filter(|turn| !is_current(turn)) {
             self.end_turn(turn, TurnState::Interrupted)?;
         }
@@ -230,17 +288,21 @@ impl Hub {
         })
     }
 
-    fn stop(&self, peer: &Peer, outcome: TurnState, lingering: bool, parting: &str) -> Result<Advice> {
-        let doorstep = Doorstep::of(self, &peer.id);
-        if outcome == TurnState::Completed && doorstep.continuations() < MAX_CONTINUATIONS {
-            let steps = self.steps_before_stopping(&peer.id, parting)?;
-            let parcel = self.read(|state| self.dispatch_due(state, &peer.id, Moment::TurnEnd))?;
-            if !(steps.is_empty() && parcel.is_empty()) {
-                doorstep.count_continuation()?;
-                return Ok(Advice::refusal(steps).with_mail(parcel));
-            }
+    fn reason_to_go_on(&self, peer: &PeerId, parting: &str) -> Result<Option<Advice>> {
+        let doorstep = Doorstep::of(self, peer);
+        if doorstep.continuations() >= MAX_CONTINUATIONS {
+            return Ok(None);
         }
-        doorstep.reset_continuations()?;
+        let steps = doorstep.take_untold()? + &self.steps_before_stopping(peer, parting)?;
+        let parcel = self.read(|state| self.dispatch_due(state, peer, Moment::TurnEnd))?;
+        if steps.is_empty() && parcel.is_empty() {
+            return Ok(None);
+        }
+        doorstep.count_continuation().map(|()| Some(Advice::refusal(steps).with_mail(parcel)))
+    }
+
+    fn stop(&self, peer: &Peer, outcome: TurnState, lingering: bool) -> Result<Advice> {
+        Doorstep::of(self, &peer.id).reset_continuations()?;
         let mut advice = Advice::default();
         for turn in peer.client_turns() {
             let unexplained = self.end_turn(turn, outcome)?;

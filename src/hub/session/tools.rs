@@ -25,7 +25,7 @@ fn inspect(tool: &Tool) -> Option<Inspection> {
             let mentions = paths.iter().map(|path| Mention { path: path.clone(), effect: Effect::File }).collect();
             Some(Inspection { may_write: true, mentions, ..Inspection::default() })
         }
-        Tool::Passive | Tool::Question | Tool::Edit(_) => None,
+        Tool::Passive | Tool::Hub | Tool::Question | Tool::Edit(_) => None,
     }
 }
 

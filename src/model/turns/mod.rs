@@ -9,7 +9,7 @@ pub mod revert;
 mod rules;
 mod transitions;
 
-pub use record::{Origin, Recorded, SnapshotState, Touch, TouchId, Turn, TurnState};
+pub use record::{Origin, Recorded, SnapshotState, Tokens, Touch, TouchId, Turn, TurnState};
 pub use rules::{Divergence, NewTurn, Warned};
 pub use transitions::TurnFact;
 pub(super) use transitions::apply;

@@ -87,6 +87,32 @@ pub struct Turn {
     /// How many files it changed that may not be named.
     #[serde(default)]
     pub private_files: usize,
+    /// Known only for a headless peer whose client says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tokens: Option<Tokens>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tokens {
+    /// Cached ones too.
+    pub input: u64,
+    pub output: u64,
+}
+
+impl Tokens {
+    /// From an object whose `input` keys add up to the input.
+    pub fn read(usage: &serde_json::Value, input: &[&str], output: &str) -> Option<Self> {
+        let input = input.iter().filter_map(|key| usage[key].as_u64()).fold(0, u64::saturating_add);
+        Some(Self { input, output: usage[output].as_u64()? })
+    }
+
+    pub fn sum(a: Option<Self>, b: Option<Self>) -> Option<Self> {
+        let add = |a: Self, b: Self| Self {
+            input: a.input.saturating_add(b.input),
+            output: a.output.saturating_add(b.output),
+        };
+        a.into_iter().chain(b).reduce(add)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::record::{Kept, kept_slot, touch_slot};
-use super::{Divergence, Recorded, SnapshotState, Touch, TouchId, Turn, TurnState, Warned};
+use super::{Divergence, Recorded, SnapshotState, Tokens, Touch, TouchId, Turn, TurnState, Warned};
 use crate::model::board::{Task, add_once};
 use crate::model::content::{Content, Uncovered};
 use crate::model::event::Stamp;
@@ -50,6 +50,10 @@ pub enum TurnFact {
         state: TurnState,
         snapshot: SnapshotState,
     },
+    Spent {
+        turn: TurnId,
+        tokens: Tokens,
+    },
     /// The turns' contents are gone.
     Dropped {
         turns: Vec<TurnId>,
@@ -83,6 +87,7 @@ impl TurnFact {
             | Self::Adopted { turn, .. }
             | Self::SnapshotFailed { turn, .. }
             | Self::Ended { turn, .. }
+            | Self::Spent { turn, .. }
             | Self::Collided { turn, .. } => vec![turn],
             Self::Withdrawn { touches } | Self::Purged { touches } => touches.iter().map(|id| &id.0).collect(),
             Self::Dropped { turns, .. } => turns.iter().collect(),
@@ -110,6 +115,9 @@ impl TurnFact {
             Self::Withdrawn { touches } => format!("{} withdrawn", count(touches.len(), "change")),
             Self::SnapshotFailed { turn, .. } => format!("a snapshot of {} failed", named(turn)),
             Self::Ended { turn, state, .. } => format!("{} ended: {state}", named(turn)),
+            Self::Spent { turn, tokens } => {
+                format!("{} used {} tokens in and {} out", named(turn), tokens.input, tokens.output)
+            }
             Self::Dropped { turns, snapshot } => {
                 format!("snapshots {snapshot}: turn {}", some_of(&state.shorts(turns)))
             }
@@ -176,6 +184,7 @@ pub(in crate::model) fn apply(state: &mut State, stamp: &Stamp, fact: &TurnFact)
             let turn = Turn { state: *outcome, snapshot: *snapshot, ended: Some(stamp.at), ..running(state, turn)? };
             end(state, &turn);
         }
+        TurnFact::Spent { turn, tokens } => state.put_turn(&Turn { tokens: Some(*tokens), ..state.known_turn(turn)? }),
         TurnFact::Dropped { turns, snapshot } => {
             for turn in turns.iter().filter_map(|id| state.turn(id)).collect::<Vec<_>>() {
                 state.touches(&turn.id).iter().for_each(|touch| state.rows.remove(touch.path_slot()));
@@ -248,6 +257,7 @@ fn start(
         undoes,
         touches: 0,
         private_files: 0,
+        tokens: None,
     });
     state.update_peer(&stamp.by, |peer| {
         peer.turns.push(open.clone());

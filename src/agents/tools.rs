@@ -1,4 +1,4 @@
-//! What each of Claude Code's tools does to the work tree.
+//! What each tool does to the work tree, for the clients whose tools are much like Claude Code's.
 
 use std::path::PathBuf;
 
@@ -8,37 +8,31 @@ use crate::agents::dialect::Payload;
 use crate::hub::session::Tool;
 use crate::model::tool::edit::{FileEdit, Operation, Replacement};
 
-/// Tools whose names do not say that they only read, wait or delegate.
-const PASSIVE: [&str; 16] = [
-    "Agent",
-    "BashOutput",
-    "EnterPlanMode",
-    "EnterWorktree",
-    "ExitWorktree",
-    "Glob",
-    "KillShell",
-    "LS",
-    "LSP",
-    "Monitor",
-    "SendMessage",
-    "Skill",
-    "Sleep",
-    "SlashCommand",
-    "TodoWrite",
-    "Workflow",
-];
+/// A name may end in `*`.
+pub struct ToolNames {
+    pub edit: &'static [&'static str],
+    pub shell: &'static [&'static str],
+    pub question: &'static [&'static str],
+    /// Tools whose names do not say that they only read, wait or delegate.
+    pub passive: &'static [&'static str],
+}
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Input {
-    #[serde(alias = "notebook_path")]
+    #[serde(alias = "notebook_path", alias = "path", alias = "filePath")]
     file_path: PathBuf,
     content: Option<String>,
+    mode: String,
+    #[serde(alias = "oldString", alias = "oldText")]
     old_string: Option<String>,
+    #[serde(alias = "newString", alias = "newText")]
     new_string: String,
+    #[serde(alias = "replaceAll", alias = "allow_multiple")]
     replace_all: bool,
     edits: Vec<Input>,
     command: String,
+    #[serde(alias = "is_background")]
     run_in_background: bool,
 }
 
@@ -57,17 +51,26 @@ struct Response {
     background_task_id: Option<String>,
 }
 
-pub fn classify(payload: &Payload<'_>) -> Tool {
-    match payload.tool_name.as_deref().unwrap_or_default() {
-        "Edit" | "MultiEdit" | "Write" | "NotebookEdit" => Tool::Edit(vec![edit(payload.input(), payload.response())]),
-        "Bash" | "PowerShell" => {
+/// Each client has its own way to put a server's name before a tool's.
+pub fn is_hub_tool(name: &str) -> bool {
+    let tool = ["mcp__ahub__", "mcp_ahub_", "ahub_", "ahub__"].into_iter().find_map(|prefix| name.strip_prefix(prefix));
+    tool.or(name.strip_suffix(" (ahub MCP Server)")).is_some_and(|tool| tool == "hub" || tool.starts_with("hub_"))
+}
+
+pub fn classify(payload: &Payload<'_>, names: &ToolNames) -> Tool {
+    let name = payload.tool_name.as_deref().unwrap_or_default();
+    let is_in =
+        |list: &[&str]| list.iter().any(|it| it.strip_suffix('*').map_or(*it == name, |it| name.starts_with(it)));
+    match () {
+        () if is_in(names.edit) => Tool::Edit(vec![edit(payload.input(), payload.response())]),
+        () if is_in(names.shell) => {
             let Input { command, run_in_background, .. } = payload.input();
             let was_moved = payload.response::<Response>().background_task_id.is_some();
             Tool::Shell { command, in_background: run_in_background || was_moved }
         }
-        "AskUserQuestion" | "ExitPlanMode" => Tool::Question,
-        name if PASSIVE.contains(&name) || name.starts_with("Task") || name.starts_with("Cron") => Tool::Passive,
-        _ => payload.unknown_tool(),
+        () if is_in(names.question) => Tool::Question,
+        () if is_in(names.passive) => Tool::Passive,
+        () => payload.unknown_tool(),
     }
 }
 
@@ -75,7 +78,9 @@ fn edit(mut input: Input, response: Response) -> FileEdit {
     let path = std::mem::take(&mut input.file_path);
     let replacement =
         |input: Input| Some(Replacement { old: input.old_string?, new: input.new_string, all: input.replace_all });
-    let operation = if let Some(text) = response.content.or(input.content.take()) {
+    let operation = if input.mode == "append" {
+        Operation::Unknown
+    } else if let Some(text) = response.content.or(input.content.take()) {
         Operation::Write(text)
     } else if input.edits.is_empty() {
         let old_string = response.old_string.or(input.old_string.take());

@@ -1,0 +1,82 @@
+//! Kimi Code. Its hooks are in the person's own settings, and only the prompt's hook can add to what the model reads.
+
+use std::path::Path;
+use std::rc::Rc;
+
+use serde_json::{Value, json};
+
+use super::dialect::{self, Payload};
+use super::drive::{Start, Wire, acp};
+use super::install::{Entry, Installer, JsonServer, Placement, Reach, Site, TomlHooks};
+use super::tools::{self, ToolNames};
+use super::{Client, Hearing, Profile, host};
+use crate::hub::session::{Advice, Tool};
+use crate::model::peer::Sighting;
+use crate::sys::Result;
+
+const SESSION_ID: &str = "KIMI_CODE_SESSION_ID";
+const EVENTS: &[&str] = &[
+    "SessionStart",
+    "UserPromptSubmit",
+    "PreToolUse",
+    "PermissionRequest",
+    "PostToolUse",
+    "PostToolUseFailure",
+    "Stop",
+    "StopFailure",
+    "Interrupt",
+    "SessionEnd",
+];
+const TOOLS: ToolNames = ToolNames {
+    edit: &["Edit", "Write"],
+    shell: &["Bash"],
+    question: &["AskUserQuestion", "ExitPlanMode"],
+    passive: &["Agent", "AgentSwarm", "EnterPlanMode", "Glob", "Skill", "TodoList", "Task*", "Cron*"],
+};
+
+pub struct Kimi;
+
+impl Client for Kimi {
+    fn profile(&self) -> Profile {
+        Profile { name: "kimi", title: "Kimi Code", tested: "2.11.1", hearing: Hearing::PromptOnly, is_wakeable: false }
+    }
+
+    fn session_variables(&self) -> &'static [&'static str] {
+        &[SESSION_ID]
+    }
+
+    fn session_of_shell(&self) -> Option<Sighting> {
+        host::of_shell(self.name(), SESSION_ID)
+    }
+
+    fn tool(&self, payload: &Payload<'_>) -> Tool {
+        tools::classify(payload, &TOOLS)
+    }
+
+    fn reply(&self, event: &str, advice: &Advice) -> Option<Value> {
+        let refusal = json!({"permissionDecision": "deny", "permissionDecisionReason": advice.context.trim_end()});
+        if advice.intervenes { Some(json!({"hookSpecificOutput": refusal})) } else { dialect::reply(event, advice) }
+    }
+
+    fn drive(&self, mut start: Start) -> Result<Box<dyn Wire>> {
+        start.choose_model().arg("acp");
+        acp::start(start)
+    }
+}
+
+impl Installer for Kimi {
+    fn plan(&self, site: &Site) -> Result<Vec<Placement>> {
+        let home = Site::dir_from("KIMI_CODE_HOME").unwrap_or_else(|| site.home.join(".kimi-code"));
+        let hooks = Rc::new(TomlHooks { client: "kimi", events: EVENTS, only: site.id() });
+        let server: Rc<dyn Entry> = Rc::new(JsonServer::default());
+        let (servers, serve) = site.repository_files(Reach::Each, ".kimi-code/mcp.json", &server, true)?;
+        let home_server = Rc::new(JsonServer { needed_by: Some(site.id()), ..JsonServer::default() });
+        let in_home = |name, entry, is_needed| site.home_file(Path::join(&home, name), entry, is_needed);
+        Ok([
+            vec![in_home("config.toml", hooks as Rc<dyn Entry>, true)],
+            servers,
+            vec![in_home("mcp.json", home_server, !serve)],
+        ]
+        .concat())
+    }
+}

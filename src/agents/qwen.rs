@@ -1,0 +1,58 @@
+//! Qwen Code, which follows Claude Code's hooks and has an inbox socket much like it.
+
+use super::dialect::Payload;
+use super::drive::{Start, Wire, acp};
+use super::install::{Installer, Placement, Site};
+use super::tools::{self, ToolNames};
+use super::{Client, Hearing, Profile, host, inbox, variable};
+use crate::hub::session::Tool;
+use crate::hub::waking::Address;
+use crate::model::peer::Sighting;
+use crate::sys::Result;
+
+const SESSION_ID: &str = "QWEN_CODE_SESSION_ID";
+const INBOX_SOCKET: &str = "QWEN_CODE_MESSAGING_SOCKET";
+const INBOX_TOKEN: &str = "QWEN_CODE_MESSAGING_TOKEN";
+const TOOLS: ToolNames = ToolNames {
+    edit: &["edit", "write_file"],
+    shell: &["run_shell_command"],
+    question: &["ask_user_question", "exit_plan_mode"],
+    passive: &["agent", "glob", "lsp", "send_message", "skill", "todo_write", "task*", "cron*"],
+};
+
+pub struct Qwen;
+
+impl Client for Qwen {
+    fn profile(&self) -> Profile {
+        Profile { name: "qwen", title: "Qwen Code", tested: "0.24.4", hearing: Hearing::AfterCalls, is_wakeable: true }
+    }
+
+    fn session_variables(&self) -> &'static [&'static str] {
+        &[SESSION_ID, INBOX_SOCKET, INBOX_TOKEN]
+    }
+
+    fn session_of_shell(&self) -> Option<Sighting> {
+        host::of_shell(self.name(), SESSION_ID)
+    }
+
+    fn tool(&self, payload: &Payload<'_>) -> Tool {
+        tools::classify(payload, &TOOLS)
+    }
+
+    fn address(&self, session_id: &str, _: &Payload<'_>) -> Address {
+        let inbox = variable(INBOX_SOCKET).and_then(|socket| inbox::at(socket, variable(INBOX_TOKEN)));
+        Address { session: session_id.into(), status_file: None, inbox }
+    }
+
+    fn drive(&self, mut start: Start) -> Result<Box<dyn Wire>> {
+        start.choose_model().args(["--acp", "--approval-mode", "default"]);
+        acp::start(start)
+    }
+}
+
+impl Installer for Qwen {
+    fn plan(&self, site: &Site) -> Result<Vec<Placement>> {
+        let home = Site::dir_from("QWEN_HOME").unwrap_or_else(|| site.home.join(".qwen"));
+        site.one_settings_file("qwen", include_str!("../../templates/qwen-all-hooks.json"), &home)
+    }
+}
