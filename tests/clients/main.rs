@@ -1,7 +1,8 @@
-//! ahub with the real Claude Code and Codex; only the model is scripted. Run these with `.ci/run clients`.
+//! ahub with the real agent CLIs; only the model is scripted. Run these with `.ci/run clients`.
 
 #![expect(clippy::unwrap_used, reason = "a panic is how a test's helper fails it")]
 
+mod conformance;
 mod edits;
 mod handover;
 mod harness;

@@ -1,15 +1,18 @@
 //! Runs the real agent CLIs against a scripted model, apart from everything else on the machine.
 
+mod agent;
 pub mod claude;
 pub mod codex;
 mod isolation;
 mod model;
+mod sign_in;
 mod terminal;
 mod wire;
 mod world;
 
 use std::time::{Duration, Instant};
 
+pub use agent::Agent;
 pub use isolation::isolated;
 pub use model::{Script, Step};
 use terminal::Terminal;

@@ -3,12 +3,12 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::{DefaultBodyLimit, Path, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::{Json, Router};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::Notify;
 
 use super::eventually;
@@ -116,6 +116,8 @@ impl Model {
         let router = Router::new()
             .route("/v1/messages", post(|state, body| answer(Api::Messages, state, body)))
             .route("/v1/responses", post(|state, body| answer(Api::Responses, state, body)))
+            .route("/v1/chat/completions", post(|state, body| answer(Api::Chat, state, body)))
+            .route("/v1beta/models/{call}", post(answer_gemini))
             .layer(DefaultBodyLimit::disable())
             .with_state(model.scripts.clone());
         std::thread::spawn(move || {
@@ -137,6 +139,13 @@ impl Model {
         scripts.push(script.clone());
         script
     }
+}
+
+async fn answer_gemini(Path(call): Path<String>, scripts: State<Scripts>, request: Json<Value>) -> Response {
+    if call.ends_with(":countTokens") {
+        return Json(json!({"totalTokens": 1})).into_response();
+    }
+    answer(Api::Gemini { streams: call.ends_with(":streamGenerateContent") }, scripts, request).await
 }
 
 async fn answer(api: Api, State(scripts): State<Scripts>, Json(request): Json<Value>) -> Response {

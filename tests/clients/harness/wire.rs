@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use axum::Json;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
@@ -16,12 +17,17 @@ pub enum Api {
     Messages,
     /// `OpenAI`'s, for Codex.
     Responses,
+    /// `OpenAI`'s older one, for Kimi Code, Qwen Code, opencode and Pi.
+    Chat,
+    /// Google's, for Gemini CLI.
+    Gemini { streams: bool },
 }
 
 impl Api {
     fn conversation(self, request: &Value) -> &[Value] {
         let key = match self {
-            Self::Messages => "messages",
+            Self::Messages | Self::Chat => "messages",
+            Self::Gemini { .. } => "contents",
             Self::Responses => "input",
         };
         request[key].as_array().unwrap()
@@ -41,7 +47,9 @@ impl Api {
 
     /// The text that follows the model's own last words.
     pub fn news(self, request: &Value) -> String {
-        let is_own = |item: &Value| item["role"] == "assistant" || item["type"].as_str().is_some_and(is_call);
+        let is_own = |item: &Value| {
+            item["role"] == "assistant" || item["role"] == "model" || item["type"].as_str().is_some_and(is_call)
+        };
         let news = self.conversation(request).rsplit(is_own).next().unwrap();
         news.iter().flat_map(texts).collect::<Vec<_>>().join("\n")
     }
@@ -50,6 +58,7 @@ impl Api {
         match self {
             Self::Messages => json!({"type": "error", "error": {"type": "rate_limit_error", "message": "limit"}}),
             Self::Responses => json!({"error": {"type": "usage_limit_reached", "resets_at": YEAR_2100}}),
+            Self::Chat | Self::Gemini { .. } => json!({"error": {"code": 429, "message": "limit"}}),
         }
     }
 
@@ -59,10 +68,16 @@ impl Api {
         let events = match self {
             Self::Messages => message_events(id, &request["model"], step),
             Self::Responses => response_events(id, step),
+            Self::Chat => return chat_reply(id, request, step),
+            Self::Gemini { streams } => return gemini_reply(streams, step),
         };
         let frame = |event: &Value| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap());
-        ([(CONTENT_TYPE, "text/event-stream")], events.iter().map(frame).collect::<String>()).into_response()
+        event_stream(events.iter().map(frame).collect())
     }
+}
+
+fn event_stream(frames: String) -> Response {
+    ([(CONTENT_TYPE, "text/event-stream")], frames).into_response()
 }
 
 pub fn quota_headers(used_percent: u32) -> [(&'static str, String); 3] {
@@ -81,7 +96,10 @@ fn texts(value: &Value) -> Vec<&str> {
     match value {
         Value::String(text) => vec![text],
         Value::Array(parts) => parts.iter().flat_map(texts).collect(),
-        Value::Object(_) => ["text", "content", "output"].iter().flat_map(|key| texts(&value[key])).collect(),
+        Value::Object(_) => ["text", "content", "output", "parts", "functionResponse", "response", "error"]
+            .iter()
+            .flat_map(|key| texts(&value[key]))
+            .collect(),
         _ => Vec::new(),
     }
 }
@@ -133,4 +151,41 @@ fn response_events(id: u32, step: &Step) -> Vec<Value> {
         json!({"type": "response.output_item.done", "output_index": 0, "item": item}),
         json!({"type": "response.completed", "response": response}),
     ]
+}
+
+fn chat_reply(id: u32, request: &Value, step: &Step) -> Response {
+    let (message, finish) = match step {
+        Step::Say(text) => (json!({"role": "assistant", "content": text}), "stop"),
+        Step::Call { tool, input, .. } => {
+            let function = json!({"name": tool, "arguments": input.to_string()});
+            let call = json!({"index": 0, "id": format!("call_{id}"), "type": "function", "function": function});
+            (json!({"role": "assistant", "content": null, "tool_calls": [call]}), "tool_calls")
+        }
+        Step::Hold | Step::Fail | Step::Limit | Step::Report { .. } => unreachable!("these are no replies"),
+    };
+    let reply = |object: &str, choice: Value| json!({"id": format!("chat_{id}"), "object": object, "created": 0, "model": request["model"], "choices": [choice]});
+    let spent = |mut reply: Value| {
+        reply["usage"] = json!({"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2});
+        reply
+    };
+    if request["stream"] != true {
+        let choice = json!({"index": 0, "message": message, "finish_reason": finish});
+        return Json(spent(reply("chat.completion", choice))).into_response();
+    }
+    let first = reply("chat.completion.chunk", json!({"index": 0, "delta": message, "finish_reason": null}));
+    let last = spent(reply("chat.completion.chunk", json!({"index": 0, "delta": {}, "finish_reason": finish})));
+    event_stream(format!("data: {first}\n\ndata: {last}\n\ndata: [DONE]\n\n"))
+}
+
+fn gemini_reply(streams: bool, step: &Step) -> Response {
+    let part = match step {
+        Step::Say(text) => json!({"text": text}),
+        Step::Call { tool, input, .. } => json!({"functionCall": {"name": tool, "args": input}}),
+        Step::Hold | Step::Fail | Step::Limit | Step::Report { .. } => unreachable!("these are no replies"),
+    };
+    let reply = json!({
+        "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
+        "usageMetadata": {"promptTokenCount": 1, "candidatesTokenCount": 1, "totalTokenCount": 2},
+    });
+    if streams { event_stream(format!("data: {reply}\n\n")) } else { Json(reply).into_response() }
 }

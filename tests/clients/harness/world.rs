@@ -11,7 +11,7 @@ use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 use tempfile::{NamedTempFile, TempDir};
 
 use super::model::Model;
-use super::{Script, Step, claude, codex, eventually};
+use super::{Script, Step, claude, codex, eventually, sign_in};
 
 /// Where `.ci/run` installs the clients. Copies on the caller's `PATH` are never used.
 pub fn clients_dir() -> PathBuf {
@@ -35,16 +35,12 @@ impl World {
         for name in ["home", "bin", "tmp"] {
             fs::create_dir(world.root.join(name)).unwrap();
         }
-        let link = |name: &str, target: PathBuf| {
-            assert!(target.exists(), "{} is missing; `.ci/run clients` installs it", target.display());
-            symlink(target, world.root.join("bin").join(name)).unwrap();
-        };
-        link("ahub", env!("CARGO_BIN_EXE_ahub").into());
+        world.link("ahub", Path::new(env!("CARGO_BIN_EXE_ahub")));
         for client in ["claude", "codex"] {
-            link(client, clients_dir().join(client));
+            world.link(client, &clients_dir().join(client));
         }
         for tool in ["node", "git", "tmux"] {
-            link(tool, which::which(tool).unwrap_or_else(|_| tool.into()));
+            world.link(tool, &which::which(tool).unwrap_or_else(|_| tool.into()));
         }
         // In a container, the checkout often belongs to another user.
         write(&world.home.join(".gitconfig"), "[user]\nname = dev\nemail = dev@example.com\n[safe]\ndirectory = *\n");
@@ -52,6 +48,12 @@ impl World {
         claude::sign_in(&world);
         codex::sign_in(&world);
         world
+    }
+
+    /// Puts a program on the `PATH`.
+    pub(super) fn link(&self, name: &str, target: &Path) {
+        assert!(target.exists(), "{} is missing; `.ci/run clients` installs it", target.display());
+        symlink(target, self.root.join("bin").join(name)).unwrap();
     }
 
     /// From a source archive, which has no history, the sources are committed afresh.
@@ -75,7 +77,8 @@ impl World {
         command.env("PATH", format!("{}/bin:/usr/bin:/bin", self.root.display()));
         command.envs([("LANG", "C.UTF-8"), ("TZ", "UTC"), ("TERM", "xterm-256color"), ("SHELL", "/bin/bash")]);
         command.env("GIT_CONFIG_NOSYSTEM", "1").env("ANTHROPIC_BASE_URL", &self.model.url);
-        command.envs(claude::VARIABLES).envs(codex::VARIABLES);
+        command.envs(claude::VARIABLES).envs(codex::VARIABLES).envs(sign_in::VARIABLES);
+        command.env("GOOGLE_GEMINI_BASE_URL", &self.model.url);
         command
     }
 
