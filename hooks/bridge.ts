@@ -10,6 +10,8 @@ const gitDir: string = "";
 
 /** What ahub answers. `refusal` blocks a call, or keeps the agent from stopping. */
 export type Advice = { context: string; refusal?: string };
+type Reply = { reason?: string; hookSpecificOutput?: { additionalContext?: string; permissionDecisionReason?: string } };
+type Frame = { message: { content: string } };
 
 /** The plug-in is loaded in every directory, and is for one clone. */
 export function isAtHome(cwd: string): boolean {
@@ -32,7 +34,7 @@ export function openInbox(wake: (text: string) => void): () => void {
     socket.on("data", (chunk: string) => (lines += chunk));
     socket.on("end", () => {
       const [, frame, rest] = lines.split("\n");
-      if (frame && rest === "") wake(JSON.parse(frame).message.content);
+      if (frame && rest === "") wake((JSON.parse(frame) as Frame).message.content);
     });
   });
   inbox = join(dir, "inbox");
@@ -52,7 +54,7 @@ export function hook(client: string, event: string, payload: object): Promise<Ad
     child.stdin.on("error", () => child.kill()).end(JSON.stringify({ hook_event_name: event, ...payload }));
     child.on("error", () => done({ context: "" }));
     child.on("close", () => {
-      const reply = printed.endsWith("}\n") ? JSON.parse(printed) : {};
+      const reply = printed.endsWith("}\n") ? (JSON.parse(printed) as Reply) : {};
       const output = reply.hookSpecificOutput ?? {};
       done({ context: output.additionalContext ?? "", refusal: output.permissionDecisionReason ?? reply.reason });
     });

@@ -33,11 +33,11 @@ export const Ahub: Plugin = async ({ client, directory }) => {
       if (context && last) parts.push({ ...last, id: `${last.id}a`, text: context, synthetic: true });
     },
     "tool.execute.before": async ({ tool, sessionID, callID }, { args }) => {
-      const { refusal } = await tell("PreToolUse", sessionID, { tool_name: tool, tool_use_id: callID, tool_input: args });
+      const { refusal } = await tell("PreToolUse", sessionID, { tool_name: tool, tool_use_id: callID, tool_input: args as unknown });
       if (refusal) throw new Error(refusal);
     },
     "tool.execute.after": async ({ tool, sessionID, callID, args }, result) => {
-      const { context } = await tell("PostToolUse", sessionID, { tool_name: tool, tool_use_id: callID, tool_input: args });
+      const { context } = await tell("PostToolUse", sessionID, { tool_name: tool, tool_use_id: callID, tool_input: args as unknown });
       // An MCP tool's result has a list of parts, and no output yet.
       const parts = (result as { content?: object[] }).content;
       if (context && parts) parts.push({ type: "text", text: context });
