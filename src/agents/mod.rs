@@ -11,6 +11,7 @@ mod inbox;
 pub mod install;
 mod kimi;
 pub mod line;
+pub mod local;
 mod opencode;
 mod pi;
 mod qwen;

@@ -257,7 +257,7 @@ impl Propose {
             (Some(first), Some(second)) if first != second => {
                 return Err(Error::invalid(format!("the class is given as both {first} and {second}"), "give it once"));
             }
-            (first, second) => first.or(second).unwrap_or_default(),
+            (first, second) => first.or(second),
         };
         Ok(board::Propose {
             title,

@@ -128,6 +128,12 @@ words! {
 pub struct Answer {
     /// The best first.
     pub matches: Vec<Match>,
+    /// What the local model makes of them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub answer: Option<String>,
+    /// Why it gave no answer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model_error: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -276,7 +282,7 @@ impl Hub {
 
     pub(super) fn ask(&self, Ask { question, limit }: &Ask) -> Result<Answer> {
         let (mut ranking, now) = (Ranking::new(&text::require("the question", question, MAX_TEXT_BYTES)?), now());
-        self.read(|state| {
+        let matches: Vec<_> = self.read(|state| {
             let found = |source, id: &dyn ToString, by, at, text: &str| Match {
                 source,
                 id: id.to_string(),
@@ -306,7 +312,12 @@ impl Hub {
                 };
                 ranking.consider(&message.text, item);
             }
-            Ok(Answer { matches: ranking.best().into_iter().take(*limit).collect() })
-        })
+            Ok(ranking.best().into_iter().take(*limit).collect())
+        })?;
+        let (answer, model_error) = match self.write_answer(question, &matches).transpose() {
+            Ok(answer) => (answer.filter(|text| !text.is_empty()), None),
+            Err(err) => (None, Some(err.to_string())),
+        };
+        Ok(Answer { matches, answer, model_error })
     }
 }

@@ -15,6 +15,7 @@ pub mod handover;
 pub mod history;
 pub mod import;
 pub mod land;
+mod local;
 pub mod mail;
 pub mod memory;
 mod operations;

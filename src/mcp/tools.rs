@@ -159,7 +159,7 @@ impl Arguments for Propose {
     fn into_request(self) -> Result<Request> {
         let Self { title, class, detail, owner, refs, plan, after, urgent, priority, parent, key, issue, estimate } =
             self;
-        let class = class.map(|it| it.0).unwrap_or_default();
+        let class = class.map(|it| it.0);
         Ok(Request::Propose(board::Propose {
             title,
             class,

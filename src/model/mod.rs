@@ -22,7 +22,7 @@ pub mod refusal;
 pub mod rows;
 #[cfg(test)]
 mod sandbox;
-mod secrets;
+pub mod secrets;
 pub mod settings;
 pub mod state;
 pub mod team;

@@ -1,5 +1,6 @@
 //! The operating system and git's files, as both the log and the work tree need them.
 
+pub mod chat;
 pub mod checked;
 pub mod durable;
 mod error;

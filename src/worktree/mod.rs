@@ -51,7 +51,7 @@ pub use apply::Applied;
 pub use attributes::to_crlf;
 pub use checkout::Checkout;
 pub use committing::{Committed, IndexLock};
-pub use coverage::{is_dependency_dir, is_secret_name};
+pub use coverage::{is_dependency_dir, is_reserved_name, is_secret_name};
 pub use glance::{Glance, Omitted};
 pub use history::Missing;
 pub use linked::Unsaved;

@@ -22,6 +22,7 @@ mod import;
 mod interleaving;
 mod landing;
 mod ledger;
+mod local;
 mod log;
 mod mail;
 mod mcp;

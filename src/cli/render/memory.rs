@@ -82,5 +82,12 @@ pub fn answer(page: &mut Page, answer: &Answer) {
             (&it.text).into(),
         ]
     };
+    if let Some(text) = &answer.answer {
+        page.styled("The local model's answer, from the records below:", DIM);
+        page.block("  ", text);
+    }
     page.table(&[], answer.matches.iter().map(row));
+    if let Some(fault) = &answer.model_error {
+        page.styled(format_args!("No written answer: {}", crate::model::text::inert(fault)), DIM);
+    }
 }

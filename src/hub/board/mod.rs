@@ -45,7 +45,8 @@ pub struct Show(pub TaskRef);
 #[derive(Debug, Default)]
 pub struct Propose {
     pub title: String,
-    pub class: Class,
+    /// `None` leaves it to the local model, or else to the default.
+    pub class: Option<Class>,
     pub detail: String,
     pub owner: Option<PeerRef>,
     pub paths: Vec<PathBuf>,
@@ -201,7 +202,7 @@ impl Hub {
     pub(super) fn propose(&self, request: &Propose) -> Result<TaskView> {
         let draft = Draft {
             title: request.title.clone(),
-            class: request.class,
+            class: request.class.or_else(|| self.pick_class(request)).unwrap_or_default(),
             detail: request.detail.clone(),
             paths: self.patterns(&request.paths, Self::target)?,
             urgent: request.urgent,

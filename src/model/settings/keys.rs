@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 use serde_json::Value;
 
-use super::{Given, Settings, nearest};
+use super::{Given, Settings, local, nearest};
 use crate::model::board::Class;
 use crate::model::id::PeerName;
 use crate::model::team::Role;
@@ -61,6 +61,15 @@ pub const KEYS: &[Key] = &[
     key("stop_guard.phrases", r#"["should I","shall I","do you want","would you like","want me to","please confirm"]"#, |it, _, value| {
         strings(value).map(|value| it.question_phrases = value)
     }),
+    guarded("local.endpoints", "[]", local::set_endpoints),
+    guarded("local.model", "null", |it, _, value| local::model(value).map(|value| it.guarded.local.model = value)),
+    guarded("local.models.*", "null", local::set_class_model),
+    guarded("local.read_allow", "[]", local::set_read_allow),
+    guarded("local.deny", "[]", local::set_deny),
+    guarded("local.bash_network", "false", |it, _, value| boolean(value).map(|value| it.guarded.local.bash_network = value)),
+    guarded("local.timeout_s", "300", |it, _, value| positive(value).map(|value| it.guarded.local.timeout_s = value)),
+    guarded("local.max_steps", "50", |it, _, value| positive(value).map(|value| it.guarded.local.max_steps = value)),
+    guarded("local.context_kb", "64", |it, _, value| positive(value).map(|value| it.guarded.local.context_kb = value)),
     guarded("notify_cmd", "null", |it, _, value| command(value).map(|value| it.guarded.notify_cmd = value)),
     key("sync.interval_s", "60", |it, _, value| positive(value).map(|value| it.sync_interval_s = value)),
     key("sync.timeout_s", "60", |it, _, value| positive(value).map(|value| it.sync_timeout_s = value)),
@@ -141,7 +150,7 @@ fn peer_key(name: &str) -> Result<PeerName, String> {
 }
 
 /// A list, or one item in place of a list.
-fn items(value: &Value) -> &[Value] {
+pub(super) fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }
 
@@ -150,7 +159,7 @@ fn peers(value: &Value) -> Result<Vec<PeerName>, String> {
     names.collect::<Option<_>>().ok_or_else(|| "a list of peers' names".into())
 }
 
-fn strings(value: &Value) -> Result<Vec<String>, String> {
+pub(super) fn strings(value: &Value) -> Result<Vec<String>, String> {
     items(value).iter().map(|it| it.as_str().map(Into::into).ok_or_else(|| "a list of strings".into())).collect()
 }
 
@@ -187,7 +196,7 @@ fn megabytes(value: &Value) -> Result<u64, String> {
     bytes.ok_or_else(|| "a number above 0, up to 2048".into())
 }
 
-fn word<W: Words>(value: &Value) -> Result<W, String> {
+pub(super) fn word<W: Words>(value: &Value) -> Result<W, String> {
     value.as_str().and_then(W::from_word).ok_or_else(|| format!("one of {}", list(W::words())))
 }
 

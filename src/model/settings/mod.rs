@@ -3,6 +3,7 @@
 mod edit;
 mod intents;
 mod keys;
+mod local;
 mod read;
 mod routing;
 mod toml;
@@ -14,6 +15,7 @@ pub use edit::{json_input, with_setting};
 pub use intents::INTENTS_TEMPLATE;
 use jiff::SignedDuration;
 pub use keys::{KEYS, Key};
+pub use local::{Endpoint, Local};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -66,6 +68,7 @@ pub struct Guarded {
     /// Shell commands.
     pub checks: BTreeMap<Class, String>,
     pub notify_cmd: Option<String>,
+    pub local: Local,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -106,6 +106,8 @@ pub struct Team {
     pub budget_gate: f64,
     pub wait_max_min: u32,
     pub pii: Signals,
+    /// Whether `ahub local` can take private work.
+    pub has_private_endpoint: bool,
     pub claims: ClaimMode,
     pub patience: Patience,
     /// Whether what another clone has done may start a turn here.
@@ -124,6 +126,7 @@ impl Team {
         budget_gate: 0.9,
         wait_max_min: 30,
         pii: Signals::NONE,
+        has_private_endpoint: false,
         claims: ClaimMode::Advisory,
         patience: Patience::DEFAULT,
         heeds_other_clones: false,

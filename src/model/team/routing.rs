@@ -102,6 +102,9 @@ impl State {
 
     fn rank(&self, team: &Team, task: &Task, peer: &Peer, now: Timestamp) -> Result<Ranked, String> {
         let (preference, why) = match task.draft.private {
+            true if !team.has_private_endpoint && peer.session.as_ref().is_some_and(|it| it.client == "local") => {
+                return Err("the task is private, and no endpoint is".into());
+            }
             true if task.may_go_to(&peer.id) => (0, "the one peer for private work".into()),
             true => return Err("the task is private".into()),
             false => team.preference(peer, task.draft.class)?,

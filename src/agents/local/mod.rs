@@ -1,0 +1,87 @@
+//! The worker that runs on a local model: its conversation, its tools and the box that they work in.
+
+mod bounds;
+mod conversation;
+mod shell;
+mod tools;
+mod worker;
+
+use std::io::Write;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
+
+use serde_json::Value;
+
+use super::drive::{Report, Start, Wire};
+use crate::model::board::Class;
+use crate::model::settings::Settings;
+use crate::sys::{Context, Error, Result};
+use bounds::Bounds;
+use shell::Shell;
+use worker::{Input, Job, Worker};
+
+pub struct HubTools {
+    /// As MCP lists them.
+    pub list: Vec<Value>,
+    pub call: HubCall,
+}
+
+pub type HubCall = Box<dyn Fn(&str, Value) -> Result<String, String> + Send>;
+
+struct LocalWire {
+    inputs: mpsc::Sender<Input>,
+    job: Job,
+    is_over: Arc<AtomicBool>,
+}
+
+/// `settings` must come from `Hub::worker_settings`, which leaves out what the person has not accepted.
+pub fn start(mut start: Start, settings: &Settings, hub_tools: HubTools) -> Result<Box<dyn Wire>> {
+    if !start.args.is_empty() {
+        return Err(Error::failed("start the local worker", "it has no client to pass arguments to"));
+    }
+    let mut local = settings.guarded.local.clone();
+    if let Some(model) = start.model {
+        local.models.clear();
+        local.model = Some(model);
+    }
+    let bounds = Bounds::new(&start.dir, local)?;
+    let shell = Shell::find(&bounds).inspect_err(|why| drop(writeln!(start.log, "no shell tool: {why}"))).ok();
+    let ((inputs, incoming), is_over) = (mpsc::channel(), Arc::new(AtomicBool::new(false)));
+    let worker = Worker {
+        bounds,
+        shell,
+        hub_tools,
+        signals: settings.team.pii.clone(),
+        report: start.report,
+        incoming,
+        waiting: std::collections::VecDeque::new(),
+        is_over: Arc::clone(&is_over),
+    };
+    (worker.report)(Report::Ready);
+    std::thread::Builder::new().spawn(move || worker.run()).doing("start the local worker")?;
+    Ok(Box::new(LocalWire { inputs, job: Job::default(), is_over }))
+}
+
+impl Wire for LocalWire {
+    fn work_on(&mut self, class: Option<Class>, is_private: bool) {
+        self.job = Job { class, is_private };
+    }
+
+    fn prompt(&mut self, text: &str) {
+        let _ = self.inputs.send(Input::Prompt(self.job, text.into()));
+    }
+
+    fn can_steer(&self) -> bool {
+        true
+    }
+
+    fn steer(&mut self, text: &str) {
+        let _ = self.inputs.send(Input::Steer(text.into()));
+    }
+}
+
+impl Drop for LocalWire {
+    fn drop(&mut self) {
+        self.is_over.store(true, Ordering::Relaxed);
+    }
+}
