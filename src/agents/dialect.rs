@@ -127,6 +127,7 @@ impl<'a> Payload<'a> {
             usage: if is_last { client.usage(self) } else { Usage::default() },
             prompt: self.prompt_id.clone().or(turn_id),
             lane,
+            launch: super::launch_of(client.name()),
             hearing: client.profile().hearing,
             address: self.session_id.as_ref().filter(|_| is_boundary).map(|id| client.address(id, self)),
             activity,

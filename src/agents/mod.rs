@@ -22,8 +22,10 @@ use std::path::Path;
 
 use serde_json::{Map, Value};
 
+pub use crate::hub::crew::workers::DRIVEN_VARIABLE;
 use crate::hub::session::{Advice, Hearing, Tool};
 use crate::hub::waking::{Address, Miss, Pulse, Resident};
+use crate::model::crew::{Launch, Mode};
 use crate::model::peer::Sighting;
 use crate::model::team::Usage;
 use crate::sys::{Project, process};
@@ -32,8 +34,8 @@ use dialect::Payload;
 pub const CLIENTS: [&dyn Client; 7] =
     [&claude::Claude, &codex::Codex, &kimi::Kimi, &qwen::Qwen, &gemini::Gemini, &opencode::Opencode, &pi::Pi];
 
-/// `CLIENT:SESSION`, for a headless agent and all that it starts.
-pub const DRIVEN_VARIABLE: &str = "AHUB_DRIVEN";
+/// `CLIENT:PEER`, from a launcher to the client that it opens.
+pub const LAUNCHED_VARIABLE: &str = "AHUB_LAUNCHED";
 
 pub struct Profile {
     /// Its command, its name in `ahub hook`, and the stem of its peers' names.
@@ -43,6 +45,18 @@ pub struct Profile {
     pub tested: &'static str,
     pub hearing: Hearing,
     pub is_wakeable: bool,
+}
+
+impl Profile {
+    /// What it cannot do in its own terminal UI. Each completes its name.
+    pub fn limits(&self) -> Vec<&'static str> {
+        let hearing = match self.hearing {
+            Hearing::Always => None,
+            Hearing::AfterCalls => Some("hears a warning only after the call"),
+            Hearing::PromptOnly => Some("hears mail only between turns"),
+        };
+        hearing.into_iter().chain((!self.is_wakeable).then_some("cannot be woken")).collect()
+    }
 }
 
 pub trait Client: install::Installer + Sync {
@@ -137,6 +151,12 @@ pub fn client(name: &str) -> Option<&'static dyn Client> {
 
 pub fn session_variables() -> impl Iterator<Item = &'static str> {
     CLIENTS.into_iter().flat_map(|client| client.session_variables().iter().copied()).chain([DRIVEN_VARIABLE])
+}
+
+/// What a launcher asked for the client whose hook this process is.
+pub fn launch_of(client: &str) -> Option<Launch> {
+    let name = variable(LAUNCHED_VARIABLE)?.strip_prefix(client)?.strip_prefix(':')?.parse().ok()?;
+    Some(Launch { name, mode: Mode::Terminal })
 }
 
 /// The headless session that this process belongs to.

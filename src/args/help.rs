@@ -6,12 +6,14 @@ use clap::CommandFactory;
 
 use super::Cli;
 
-const GROUPS: [(&str, &[&str]); 10] = [
+const GROUPS: [(&str, &[&str]); 12] = [
     ("Every day", &["up", "status", "board", "turns", "undo", "say", "problems"]),
     ("Tasks and peers", &["task", "review", "roster", "run", "check-path", "preflight", "request"]),
     ("Catching up and remembering", &["brief", "overview", "remember", "memory", "ask"]),
     ("Git", &["blame", "commit", "conflicts", "worktree", "bisect"]),
     ("Running a team", &["backlog", "release", "route", "budget", "deliverables", "land", "order", "tick"]),
+    ("Starting agents", &["agents", "claude", "codex", "kimi", "qwen", "gemini", "opencode", "pi", "local", "acp"]),
+    ("Headless peers", &["watch", "permit", "stop"]),
     ("Messages", &["inbox", "queue", "pause", "resume", "tail"]),
     ("Other machines and history", &["sync", "import", "export", "backup", "restore", "compact"]),
     ("Setting up", &["demo", "init", "setup", "doctor", "uninstall", "settings", "completions"]),

@@ -2,6 +2,7 @@
 
 mod board;
 mod commits;
+pub mod crew;
 pub mod git_tools;
 mod handover;
 mod help;
@@ -78,6 +79,8 @@ pub enum Command {
     Operation(Operation),
     #[command(flatten)]
     Setup(setup::Command),
+    #[command(flatten)]
+    Crew(crew::Command),
     /// Watch two scripted agents collide, and one be undone, in a scratch repository
     Demo,
     /// Run any program as a peer, recording its changes as one turn
@@ -86,11 +89,15 @@ pub enum Command {
         #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
         command: Vec<OsString>,
     },
-    /// Set up this repository if need be, and start the daemon
+    /// Set up this repository if need be, and start the daemon and the team
     Up,
-    /// Stop the daemon and start it again
-    Restart,
-    /// Stop the daemon until the next `ahub up`
+    /// Wait for work under way, then start the daemon and the headless peers again
+    Restart {
+        /// Only say what it would wait for
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Stop the headless peers, and the daemon until the next `ahub up`
     Kill,
     /// Show what the daemon and the hooks have logged
     Logs {
@@ -201,6 +208,8 @@ pub enum Operation {
     Watch(watch::Command),
     #[command(flatten)]
     History(history::Command),
+    #[command(flatten)]
+    Crew(crew::Operation),
     /// List approved work, and flag what has changed since its review
     Deliverables {
         /// Show only the newest N
@@ -266,6 +275,7 @@ impl Operation {
             Self::Handover(command) => command.into_request(),
             Self::Memory(command) => command.into_request(reader),
             Self::Watch(command) => command.into_request(reader),
+            Self::Crew(command) => command.into_request(),
             Self::History(command) => command.into_request(),
             Self::Team(command) => command.into_request(),
             Self::Mail(command) => command.into_request(reader)?,

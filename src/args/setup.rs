@@ -17,6 +17,12 @@ pub enum Command {
         /// First rebuild the state from the events, and recover a damaged tip
         #[arg(long)]
         repair: bool,
+        /// Instead, list the processes that headless peers have left behind
+        #[arg(long, conflicts_with = "repair")]
+        orphans: bool,
+        /// End those processes
+        #[arg(long, requires = "orphans")]
+        kill: bool,
     },
     /// Stop the daemon and put the clients' settings back
     Uninstall {

@@ -38,6 +38,9 @@ pub enum Command {
         /// Also take back changes whose author is uncertain
         #[arg(long)]
         uncertain: bool,
+        /// Also drop the turn from the conversation, if it is a headless Codex's latest
+        #[arg(long, conflicts_with_all = ["task", "paths"])]
+        context: bool,
     },
 }
 
@@ -63,9 +66,9 @@ impl Command {
             }
             Self::Turns { command: Some(Turns::Show { id, .. }), .. } => Request::ShowTurn(turns::Show(id)),
             Self::Turns { command: Some(Turns::Purge { path }), .. } => Request::Purge(turns::Purge(path)),
-            Self::Undo { turn, task, yes, paths, uncertain } => {
+            Self::Undo { turn, task, yes, paths, uncertain, context } => {
                 let target = turn.map(Target::Turn).or(task.map(Target::Task)).expect("clap requires one of them");
-                Request::Undo(Undo { target, apply: yes, paths, uncertain })
+                Request::Undo(Undo { target, apply: yes, paths, uncertain, context })
             }
         }
     }

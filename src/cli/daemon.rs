@@ -1,32 +1,37 @@
 //! `ahub up`, `restart`, `kill` and `logs`.
 
-use std::fs::File;
-use std::io::Read;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::mpsc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use serde::Serialize;
+use serde_json::json;
 
+use super::launch::{self, Launched};
 use super::setup;
 use super::ui::{Page, Ui};
 use crate::daemon::{self, Client};
+use crate::hub::crew::workers::RESTART;
 use crate::hub::roster::DaemonView;
 use crate::hub::{Access, Error, Hub, Result};
+use crate::model::id::PeerName;
+use crate::model::text::list;
 use crate::setup::init::{self, Initialized};
-use crate::sys::{self, Context, IoContext, if_exists, logfile};
+use crate::sys::lock::DirLock;
+use crate::sys::logfile;
 
 /// Setting up the watches on a very large work tree takes a second or two.
 const WARM_UP_PATIENCE: Duration = Duration::from_secs(20);
+const RESTART_PATIENCE: Duration = Duration::from_mins(10);
 
 #[derive(Serialize)]
 struct Started {
     daemon: DaemonView,
     /// Turns whose refs were broken, and would have failed the user's `git fetch`.
     dropped_snapshots: Vec<String>,
+    launched: Vec<Launched>,
+    /// Headless peers that were running, and have been restarted.
+    resumed: Vec<PeerName>,
 }
 
 #[derive(Serialize)]
@@ -39,11 +44,12 @@ struct Up {
 #[derive(Serialize)]
 struct Stopped {
     stopped: Option<DaemonView>,
+    peers: Vec<PeerName>,
 }
 
 pub fn up(ui: &Ui, hub: &Hub) -> Result<ExitCode> {
     hub.authorize("up", Access::Person)?;
-    let up = Up { init: init::run(hub, init::Clients::AsBefore, false)?, started: start(hub)? };
+    let up = Up { init: init::run(hub, init::Clients::AsBefore, false)?, started: start(ui, hub)? };
     ui.report(&up, |page| {
         if !up.init.files.is_empty() {
             setup::render_init(page, &up.init);
@@ -54,58 +60,86 @@ pub fn up(ui: &Ui, hub: &Hub) -> Result<ExitCode> {
     Ok(setup::exit_code(up.init.files.skipped.is_empty()))
 }
 
-pub fn restart(ui: &Ui, hub: &Hub) -> Result<()> {
+pub fn restart(ui: &Ui, hub: &Hub, dry_run: bool) -> Result<()> {
     hub.authorize("restart", Access::Person)?;
     require_hub(hub)?;
+    if dry_run {
+        let (busy, peers) =
+            (hub.work_under_way()?, hub.running_workers().into_iter().map(|it| it.name).collect::<Vec<_>>());
+        let render = |page: &mut Page| {
+            page.line(if busy.is_empty() {
+                "Nothing is under way.".into()
+            } else {
+                format!("It would wait for {}.", list(&busy))
+            });
+            page.line(format_args!(
+                "It would restart {}.",
+                list(peers.iter().map(PeerName::as_str).chain(["the daemon"]))
+            ));
+        };
+        return ui.report(&json!({"waits_for": busy, "peers": peers}), render).map(drop);
+    }
+    let no_new_turns = DirLock::acquire(&hub.workers_dir()?)?;
+    await_quiet(ui, hub)?;
     daemon::stop(hub.project())?;
-    let started = start(hub)?;
+    let workers = hub.running_workers();
+    for worker in &workers {
+        worker.signal(RESTART);
+    }
+    let mut started = start(ui, hub)?;
+    workers.iter().try_for_each(|worker| hub.await_start(worker, || worker.is_running()))?;
+    drop(no_new_turns);
+    started.resumed = workers.into_iter().map(|worker| worker.name).collect();
     ui.report(&started, |page| started.render(page)).map(drop)
+}
+
+fn await_quiet(ui: &Ui, hub: &Hub) -> Result<()> {
+    let ((sender, writes), started, mut told) = (mpsc::channel(), Instant::now(), Vec::new());
+    let _subscription = hub.log().subscribe(move || sender.send(()).unwrap_or_default())?;
+    loop {
+        let busy = hub.work_under_way()?;
+        if busy.is_empty() {
+            return Ok(());
+        } else if started.elapsed() > RESTART_PATIENCE {
+            let problem = format!("after 10 minutes it is still waiting for {}, so nothing was restarted", list(&busy));
+            return Err(Error::invalid(problem, "try again later, or use `ahub stop`"));
+        } else if busy != told && !ui.json {
+            ui.report_aside(&busy, |page| page.line(format_args!("Waiting for {}.", list(&busy))));
+        }
+        told = busy;
+        // A request can lapse, and a driver die, with nothing written.
+        let _ = writes.recv_timeout(Duration::from_secs(1));
+    }
 }
 
 pub fn kill(ui: &Ui, hub: &Hub) -> Result<()> {
     hub.authorize("kill", Access::Person)?;
-    let stopped = Stopped { stopped: daemon::stop(hub.project())?.map(|pid| DaemonView { pid }) };
-    let render = |page: &mut Page| match &stopped.stopped {
-        Some(DaemonView { pid }) => {
-            page.line(format_args!("Stopped the daemon (pid {pid}). Turns are still recorded."))
+    let stopped =
+        Stopped { peers: hub.end_workers()?, stopped: daemon::stop(hub.project())?.map(|pid| DaemonView { pid }) };
+    let render = |page: &mut Page| {
+        if !stopped.peers.is_empty() {
+            page.line(format_args!("Stopped {}.", list(&stopped.peers)));
         }
-        None => page.line("The daemon was not running."),
+        match &stopped.stopped {
+            Some(DaemonView { pid }) => {
+                page.line(format_args!("Stopped the daemon (pid {pid}). Turns are still recorded."))
+            }
+            None => page.line("The daemon was not running."),
+        }
     };
     ui.report(&stopped, render).map(drop)
 }
 
 pub fn logs(ui: &Ui, hub: &Hub, follow: bool) -> Result<()> {
     require_hub(hub)?;
-    let dir = hub.project().hub_dir();
-    let mut tail = Tail { path: logfile::path(&dir), file: None, partial: Vec::new() };
-    let show = |lines: Vec<String>| {
-        ui.report(&serde_json::json!({"lines": lines}), |page| lines.iter().for_each(|line| page.line(line)))
-    };
-    if !follow {
-        return show(tail.new_lines()?).map(drop);
-    }
-
-    let (sender, events) = mpsc::channel();
-    let config = Config::default().with_event_kinds(EventKindMask::CORE);
-    let mut watcher = RecommendedWatcher::new(sender, config).doing("follow the log")?;
-    // A directory does not hear of its own removal while a file from it is open, so its parent is watched too.
-    for dir in dir.ancestors().take(2) {
-        watcher.watch(dir, RecursiveMode::NonRecursive).doing("follow the log")?;
-    }
-    while dir.is_dir() {
-        let lines = tail.new_lines()?;
-        if !(lines.is_empty() || show(lines)?) || events.recv().is_err() {
-            break;
-        }
-    }
-    Ok(())
+    super::follow::file(ui, &logfile::path(&hub.project().hub_dir()), follow)
 }
 
 pub fn require_hub(hub: &Hub) -> Result<()> {
     hub.log().exists().then_some(()).ok_or_else(|| Error::invalid("this repository has no hub yet", "run `ahub up`"))
 }
 
-fn start(hub: &Hub) -> Result<Started> {
+fn start(ui: &Ui, hub: &Hub) -> Result<Started> {
     let dropped_snapshots = hub.drop_lost_snapshots(true)?;
     let pid = daemon::start(hub.project())?;
     if hub.settings().snapshots.enabled && hub.project().top.is_some() {
@@ -116,7 +150,12 @@ fn start(hub: &Hub) -> Result<Started> {
             tracing::warn!("`ahub up` {err}");
         }
     }
-    Ok(Started { daemon: DaemonView { pid }, dropped_snapshots })
+    Ok(Started {
+        daemon: DaemonView { pid },
+        dropped_snapshots,
+        launched: launch::start_team(ui, hub)?,
+        resumed: Vec::new(),
+    })
 }
 
 impl Started {
@@ -126,34 +165,9 @@ impl Started {
             page.line(format_args!("Dropped the damaged snapshots of turn {turns}, which would have made git fail."));
         }
         page.line(format_args!("The daemon is running (pid {}).", self.daemon.pid));
-    }
-}
-
-/// Reads a log file as it grows, and goes on to the new one when it is set aside.
-struct Tail {
-    path: PathBuf,
-    file: Option<File>,
-    partial: Vec<u8>,
-}
-
-impl Tail {
-    fn new_lines(&mut self) -> sys::Result<Vec<String>> {
-        let is_current = self.file.as_ref().is_some_and(|file| is_at(file, &self.path));
-        self.read()?;
-        if !is_current {
-            self.file = if_exists(File::open(&self.path)).at("read", &self.path)?;
-            self.read()?;
+        if !self.resumed.is_empty() {
+            page.line(format_args!("Resumed {}.", list(&self.resumed)));
         }
-        let whole = self.partial.iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
-        let text: Vec<_> = self.partial.drain(..whole).collect();
-        Ok(String::from_utf8_lossy(&text).lines().map(Into::into).collect())
+        self.launched.iter().for_each(|launched| launched.render(page));
     }
-
-    fn read(&mut self) -> sys::Result<()> {
-        self.file.iter_mut().try_for_each(|file| file.read_to_end(&mut self.partial).map(drop)).at("read", &self.path)
-    }
-}
-
-fn is_at(file: &File, path: &Path) -> bool {
-    file.metadata().is_ok_and(|open| path.metadata().is_ok_and(|named| open.ino() == named.ino()))
 }

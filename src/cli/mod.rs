@@ -1,15 +1,19 @@
 //! The `ahub` command: picks the front end, and prints replies.
 
 mod bisect;
+mod crew;
 mod daemon;
 mod demo;
+mod follow;
 mod git;
 mod inbox;
+mod launch;
 mod render;
 mod run;
 mod setup;
 mod tail;
 pub mod ui;
+mod worker;
 mod worktree;
 
 use std::ffi::OsString;
@@ -76,7 +80,8 @@ fn dispatch(ui: &Ui, globals: &Globals, command: Command) -> Result<ExitCode> {
         Command::Demo => demo::run(ui)?,
         Command::Run { command } => return run::run(ui, globals, &command),
         Command::Up => return daemon::up(ui, &open(globals)?),
-        Command::Restart => daemon::restart(ui, &open(globals)?)?,
+        Command::Crew(command) => crew::run(ui, globals, &command)?,
+        Command::Restart { dry_run } => daemon::restart(ui, &open(globals)?, dry_run)?,
         Command::Kill => daemon::kill(ui, &open(globals)?)?,
         Command::Logs { follow } => daemon::logs(ui, &open(globals)?, follow)?,
         Command::Tail { lines } => tail::run(ui, &open(globals)?, lines)?,

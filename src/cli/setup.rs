@@ -36,7 +36,20 @@ pub fn run(ui: &Ui, hub: &Hub, command: &Command) -> Result<ExitCode> {
             })?;
             done.files.skipped.is_empty() && diagnosis.problems == 0
         }
-        Command::Doctor { repair: true } => {
+        Command::Doctor { orphans: true, kill, .. } => {
+            hub.authorize("doctor --orphans", Access::Person)?;
+            let orphans = hub.orphans(*kill);
+            ui.report(&json!({"orphans": orphans, "killed": kill}), |page| {
+                page.table(&[], orphans.iter().map(|it| vec![it.pid.into(), (&it.name).into()]));
+                page.line(match (orphans.is_empty(), kill) {
+                    (true, _) => "Headless peers have left nothing running.",
+                    (false, true) => "Ended these, which headless peers had left running.",
+                    (false, false) => "Headless peers left these running. `ahub doctor --orphans --kill` ends them.",
+                });
+            })?;
+            orphans.is_empty() || *kill
+        }
+        Command::Doctor { repair: true, .. } => {
             hub.authorize("doctor --repair", Access::Person)?;
             super::daemon::require_hub(hub)?;
             let (done, diagnosis) = (hub.repair()?, diagnose()?);
@@ -54,7 +67,10 @@ pub fn run(ui: &Ui, hub: &Hub, command: &Command) -> Result<ExitCode> {
         }
         Command::Uninstall { purge } => {
             hub.authorize("uninstall", Access::Person)?;
-            let done = uninstall::run(hub, *purge, || Ok(daemon::stop(hub.project()).map(drop)?))?;
+            let done = uninstall::run(hub, *purge, || {
+                hub.end_workers()?;
+                Ok(daemon::stop(hub.project()).map(drop)?)
+            })?;
             ui.report(&done, |page| render_uninstall(page, &done))?;
             done.files.skipped.is_empty()
         }

@@ -31,11 +31,11 @@ pub fn run(ui: &Ui, hub: &Hub, recent: usize) -> Result<()> {
     while hub.log().exists() {
         match feed {
             Ok(feed) => {
-                if !show(ui, feed, &mut cursor)? {
+                if !show(ui, hub, feed, &mut cursor)? {
                     break;
                 }
                 for feed in Stream::open(hub.project(), &cursor).into_iter().flatten() {
-                    if !show(ui, feed, &mut cursor)? {
+                    if !show(ui, hub, feed, &mut cursor)? {
                         return Ok(());
                     }
                 }
@@ -52,8 +52,9 @@ pub fn run(ui: &Ui, hub: &Hub, recent: usize) -> Result<()> {
 }
 
 /// Says whether anyone is still reading.
-fn show(ui: &Ui, feed: Feed, cursor: &mut Cursor) -> Result<bool> {
-    for entry in &feed.entries {
+fn show(ui: &Ui, hub: &Hub, mut feed: Feed, cursor: &mut Cursor) -> Result<bool> {
+    for entry in &mut feed.entries {
+        entry.request.iter_mut().for_each(|request| request.detail = hub.request_detail(request.id));
         if !ui.report(entry, |page| render::entry(page, entry))? {
             return Ok(false);
         }

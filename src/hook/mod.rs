@@ -11,7 +11,8 @@ use std::rc::Rc;
 
 use crate::agents::dialect::{self, Payload};
 use crate::agents::{self, Client, health, switch, variable};
-use crate::hub::session::{HookEvent, Tool};
+use crate::hub::crew::approvals::Via;
+use crate::hub::session::{Activity, Advice, HookEvent, Tool};
 use crate::hub::{Caller, Daemon, Hub};
 use crate::sys::{Project, logfile};
 
@@ -46,8 +47,13 @@ impl Hook {
             let name = payload.hook_event_name.as_deref().ok_or("the payload names no event")?;
             // A headless peer's driver reports its sessions and turns and, for some clients, its calls.
             let is_wanted =
-                |it: &HookEvent| driven.is_none() || (client.has_hooks_when_driven() && it.is_about_calls());
+                |it: &HookEvent| driven.is_none() || (client.has_hooks_when_driven() && it.activity.is_about_calls());
             let Some(event) = payload.event(client).filter(is_wanted) else { return Ok(()) };
+            if let (Some(_), Activity::ToolStart(call)) = (driven, &event.activity)
+                && let Err(reason) = hub.clear_call(call, Via::Hook)
+            {
+                return answer(client.reply(name, &Advice::refusal(reason)));
+            }
             let advice = hub.on_hook(&event)?;
             answer(client.reply(name, &advice))?;
             Ok(hub.confirm(&advice.parcel)?)

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::crew::approvals::Request;
 use super::{Hub, Result};
 use crate::model::briefing::distance;
 pub use crate::model::event::Cursor;
@@ -26,6 +27,7 @@ words! {
         Peer = "peer",
         Memory = "memory",
         Alert = "alert",
+        Approval = "approval",
         Other = "other",
     }
 }
@@ -48,6 +50,8 @@ pub struct Entry {
     pub summary: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<MessageView>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub request: Option<Request>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -65,7 +69,7 @@ impl Entry {
     /// `None` for bookkeeping.
     pub(super) fn of(state: &State, event: &Event) -> Option<Self> {
         let actor = || event.stamp.by.clone();
-        let (mut summary, mut view) = (event.summary(state), None);
+        let (mut summary, mut view, mut request) = (event.summary(state), None, None);
         let (kind, peer) = match &event.fact {
             Fact::Message(MessageFact::Sent { message, .. }) => {
                 view = Some(MessageView::of(state, message));
@@ -100,6 +104,11 @@ impl Entry {
             Fact::Turn(_) => (Kind::Turn, actor()),
             Fact::Task(_) | Fact::Release(_) => (Kind::Task, actor()),
             Fact::Quota(fact) => (Kind::Peer, fact.peer().clone()),
+            Fact::Peer(PeerFact::Asked { peer, ask }) => {
+                request = state.is_own(peer).then_some(Request { id: ask.number, detail: None });
+                (Kind::Approval, peer.clone())
+            }
+            Fact::Peer(PeerFact::Permitted { peer, .. }) => (Kind::Approval, peer.clone()),
             Fact::Peer(fact) => (Kind::Peer, fact.peer().clone()),
             Fact::Commit(_) => (Kind::Commit, actor()),
             Fact::Request(_) => (Kind::Conflict, actor()),
@@ -110,7 +119,15 @@ impl Entry {
         if let Some(superseded) = state.superseded(&event.id) {
             summary = format!("{summary}, to no effect: {}", superseded.reason);
         }
-        Some(Self { id: event.id.clone(), at: event.stamp.at, kind, peer: state.short(&peer), summary, message: view })
+        Some(Self {
+            id: event.id.clone(),
+            at: event.stamp.at,
+            kind,
+            peer: state.short(&peer),
+            summary,
+            message: view,
+            request,
+        })
     }
 
     pub(super) fn shortened(mut self, characters: usize) -> Self {

@@ -168,8 +168,9 @@ impl Hub {
             PeerState::Busy if delivery.priority == Priority::Important => {
                 "busy: it gets the message at its next tool call"
             }
+            PeerState::Stalled => "stalled: it gets the message if its turn goes on",
             PeerState::Busy => "busy: it gets the message by the end of its turn",
-            PeerState::Idle if !has_daemon => {
+            PeerState::Idle if !has_daemon && !view.wakeable => {
                 "idle, and cannot be woken without `ahub up`: it gets the message at its next prompt"
             }
             PeerState::Idle if !view.wakeable => "idle, and cannot be woken: it gets the message at its next prompt",

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::commits::{blame, commit, task_diff};
 use super::conflicts::merges;
+use super::crew::{approvals, workers};
 use super::{
     Access, Error, Hub, Result, board, briefing, conflicts, deliverables, handover, history, import, mail, memory,
     orders, planning, preflight, review_brief, roster, settings, sync, team, turns, undo, watchdog,
@@ -49,6 +50,8 @@ operations! {
     "roster remove", Conductor: RemovePeer(roster::Remove)   => remove_peer   -> roster::StatusView;
     "pause",         Person:  Pause(roster::Pause)         => pause         -> roster::PeerView;
     "resume",        Person:  Resume(roster::Pause)        => resume        -> roster::PeerView;
+    "permit",        Person:  Permit(approvals::Permit)    => permit        -> approvals::Permitted;
+    "stop",          Conductor: Stop(workers::Stop)        => stop_peer     -> workers::Stopped;
 
     "board",         AnyPeer: Board(board::List)           => list_tasks    -> board::BoardView;
     "task show",     AnyPeer: ShowTask(board::Show)        => show_task     -> board::TaskView;

@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::session::Doorstep;
 use super::{Hub, Result, sweep};
 use crate::model::board::TaskState;
+use crate::model::crew::consent::ApprovalMode;
 use crate::model::id::{PeerName, PeerRef, TaskRef, TurnRef};
 use crate::model::mail::DeliveryState;
 use crate::model::peer::Peer;
@@ -30,6 +31,8 @@ words! {
         Busy = "busy",
         /// At a permission prompt or a question, for the person.
         Waiting = "waiting",
+        /// A headless turn that has gone silent.
+        Stalled = "stalled",
         /// Its mail is held.
         Paused = "paused",
         Offline = "offline",
@@ -58,6 +61,10 @@ pub struct PeerView {
     pub name: PeerRef,
     pub state: PeerState,
     pub client: Option<String>,
+    /// How a launcher started it, if one did.
+    pub mode: Option<crate::model::crew::Mode>,
+    /// Only a headless peer has one.
+    pub approvals: Option<ApprovalMode>,
     pub roles: Vec<Role>,
     /// Its open tasks, which the next three lists divide.
     pub tasks: Vec<TaskRef>,
@@ -130,6 +137,12 @@ impl Hub {
         match () {
             () if peer.is_paused() => PeerState::Paused,
             () if is_at_work && Doorstep::of(self, &peer.id).is_asking() => PeerState::Waiting,
+            () if is_at_work && peer.asks.iter().any(|ask| ask.allowed.is_none() && super::now() < ask.until) => {
+                PeerState::Waiting
+            }
+            () if is_at_work && peer.is_headless() => {
+                Doorstep::of(self, &peer.id).occupied().unwrap_or(PeerState::Busy)
+            }
             () if is_at_work => PeerState::Busy,
             () if peer.is_attached() && !sweep::has_died(peer) => PeerState::Idle,
             () => PeerState::Offline,
@@ -152,6 +165,10 @@ impl Hub {
             name: state.short(&peer.id),
             state: doing,
             client: peer.session.as_ref().map(|session| session.client.clone()),
+            mode: peer.mode(),
+            approvals: (is_here && peer.is_headless())
+                .then(|| Some(self.worker(&peer.id.local)?.approvals(self.crew().ok()?.approvals)))
+                .flatten(),
             roles: if is_here { self.settings.team.roles_of(&peer.id.local).into() } else { Vec::new() },
             tasks: tasks_in(|_| true),
             offered: tasks_in(|it| it == TaskState::Proposed),
@@ -164,7 +181,7 @@ impl Hub {
                 .filter(|turn| !(is_here && sweep::is_orphaned(peer, turn)))
                 .map(|turn| state.short(&turn.id)),
             mail: state.mailbox_in(&peer.id, DeliveryState::Queued).len(),
-            wakeable: is_here && has_daemon && self.is_wakeable(peer),
+            wakeable: is_here && self.is_wakeable(peer, has_daemon),
         }
     }
 }

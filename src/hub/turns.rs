@@ -69,6 +69,8 @@ pub struct TurnView {
     pub files: Vec<FileView>,
     /// How many more it changed, which may not be named.
     pub private_files: usize,
+    /// `None` unless it was headless, and its client said.
+    pub tokens: Option<crate::model::turns::Tokens>,
     /// In git's patch format.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub diff: Option<String>,
@@ -94,6 +96,7 @@ impl TurnView {
             undoes: state.shorts(&turn.undoes),
             files: by_path(touches).values().map(|touches| FileView::of(state, touches)).collect(),
             private_files: turn.private_files,
+            tokens: turn.tokens,
             diff: None,
         }
     }

@@ -148,9 +148,10 @@ impl Hub {
         address.inbox.is_some() && Doorstep::of(self, peer).misses() < MAX_MISSES
     }
 
-    /// Whether a running daemon would start a turn with this peer's mail.
-    pub(super) fn is_wakeable(&self, peer: &Peer) -> bool {
-        self.address_of(peer).is_some_and(|address| self.takes_mail_at(&peer.id, &address))
+    /// Whether mail would start a turn.
+    pub(super) fn is_wakeable(&self, peer: &Peer, has_daemon: bool) -> bool {
+        (peer.is_headless() && !sweep::has_died(peer))
+            || (has_daemon && self.address_of(peer).is_some_and(|address| self.takes_mail_at(&peer.id, &address)))
     }
 
     /// Keeps `status` true of a client that is occupied between turns: another stop hook may have kept it going.
@@ -207,7 +208,7 @@ impl Hub {
     /// Tells those who were promised delivery by the end of a turn that is now over, if nothing will start another.
     pub(super) fn report_stranded_mail(&self, id: &PeerId) -> Result<()> {
         let with_mail = self.read(|state| Ok(state.wake_time(id).and_then(|_| state.peer(id))))?;
-        if with_mail.is_none_or(|peer| self.daemon.pid(&self.project).is_some() && self.is_wakeable(&peer)) {
+        if with_mail.is_none_or(|peer| self.is_wakeable(&peer, self.daemon.pid(&self.project).is_some())) {
             return Ok(());
         }
         self.write_unasked(|decision| Ok(decision.report_unwoken(id, None)?))

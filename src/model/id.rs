@@ -253,7 +253,7 @@ macro_rules! serde_as_text {
     )*};
 }
 
-serde_as_text!(CloneName, Id<T>, Ref<T>);
+serde_as_text!(CloneName, PeerName, Id<T>, Ref<T>);
 
 #[cfg(test)]
 mod tests {

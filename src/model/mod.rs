@@ -5,6 +5,7 @@ pub mod briefing;
 pub mod clones;
 pub mod commits;
 pub mod content;
+pub mod crew;
 pub mod decision;
 pub mod event;
 pub mod excerpt;

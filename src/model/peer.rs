@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::board::TaskState;
+use super::crew::{Ask, Launch, Mode};
 use super::decision::Decision;
 use super::event::{Cursor, Stamp};
 use super::id::{PeerId, PeerName, PeerRef, TurnId};
@@ -45,6 +46,9 @@ pub struct Peer {
     /// When it was last chosen to review, so that reviewers take turns.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_review: Option<(Timestamp, u64)>,
+    /// Its recent requests for permission.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub asks: Vec<Ask>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -56,6 +60,9 @@ pub struct Session {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub process: Option<ProcessId>,
     pub presence: Presence,
+    /// How a launcher started it, if one did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mode: Option<Mode>,
     /// When it became known to be over.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ended: Option<Timestamp>,
@@ -105,11 +112,20 @@ impl Peer {
             hop: None,
             quota: Quota::default(),
             last_review: None,
+            asks: Vec::new(),
         }
     }
 
     pub fn attached_session(&self) -> Option<&Session> {
         self.session.as_ref().filter(|session| session.presence == Presence::Attached)
+    }
+
+    pub fn mode(&self) -> Option<Mode> {
+        self.session.as_ref()?.mode
+    }
+
+    pub fn is_headless(&self) -> bool {
+        self.is_attached() && self.mode() == Some(Mode::Headless)
     }
 
     /// By the person, or for want of quota. Its mail is held either way.
@@ -169,6 +185,15 @@ pub enum PeerFact {
         peer: PeerId,
         cursor: Cursor,
     },
+    Asked {
+        peer: PeerId,
+        ask: Ask,
+    },
+    Permitted {
+        peer: PeerId,
+        number: u64,
+        allowed: bool,
+    },
     /// It asked for something that it may not do.
     Refused {
         peer: PeerId,
@@ -184,6 +209,8 @@ impl PeerFact {
         | Self::Detached { peer, .. }
         | Self::CaughtUp { peer, .. }
         | Self::Paused { peer }
+        | Self::Asked { peer, .. }
+        | Self::Permitted { peer, .. }
         | Self::Refused { peer, .. }
         | Self::Resumed { peer }) = self;
         peer
@@ -198,6 +225,16 @@ impl PeerFact {
             Self::Detached { peer, .. } => (peer, "went offline"),
             Self::Paused { peer } => (peer, "was paused"),
             Self::Refused { peer, command } => return format!("{} was refused `ahub {command}`", state.short(peer)),
+            Self::Asked { peer, ask } => {
+                return format!("{} asks for permission: `ahub permit {} allow|deny`", state.short(peer), ask.number);
+            }
+            Self::Permitted { peer, number, allowed } => {
+                return format!(
+                    "{}'s request {number} was {}",
+                    state.short(peer),
+                    if *allowed { "allowed" } else { "denied" }
+                );
+            }
             Self::Resumed { peer } => (peer, "was resumed"),
             Self::CaughtUp { peer, .. } => (peer, "caught up"),
         };
@@ -275,6 +312,12 @@ impl State {
         })
     }
 
+    pub fn lowest_free_name(&self, client: &str, now: Timestamp) -> PeerId {
+        let names = (1..u32::MAX).map(|n| if n == 1 { client.to_owned() } else { format!("{client}-{n}") });
+        let mut ids = names.filter_map(|name| name.parse().ok()).map(|name| self.own(name));
+        ids.find(|id| self.is_free(id, now)).expect("there are fewer peers than numbers")
+    }
+
     /// Whether a new session may take this name. Work or mail that was left for a name still unused is meant for it.
     fn is_free(&self, id: &PeerId, now: Timestamp) -> bool {
         let Some(peer) = self.peer(id) else { return true };
@@ -312,14 +355,32 @@ impl Decision<'_> {
     ///
     /// `continues` says that the client replaced a conversation with this one, rather than starting afresh.
     pub fn attach(&mut self, seen: &Sighting, process: Option<ProcessId>, continues: bool) -> Result<Peer, Refusal> {
+        self.attach_as(seen, process, continues, None)
+    }
+
+    /// A launcher's name comes with the work and the mail that were left for it.
+    pub fn attach_as(
+        &mut self,
+        seen: &Sighting,
+        process: Option<ProcessId>,
+        continues: bool,
+        launch: Option<&Launch>,
+    ) -> Result<Peer, Refusal> {
+        let is_vacant =
+            |id: &PeerId| !id.local.is_reserved() && self.peer(id).is_none_or(|it| it.attached_session().is_none());
+        let (named, mut mode) =
+            (launch.map(|it| self.own(it.name.clone())).filter(is_vacant), launch.map(|it| it.mode));
         let known = self.peer_in_session(seen);
         let known = known.or_else(|| self.predecessor(seen, process.as_ref(), self.now).filter(|_| continues));
         let mut ids = Vec::new();
         if let Some(peer) = known {
+            mode = mode.or(peer.session.as_ref().filter(|it| it.process == process).and_then(|it| it.mode));
             self.actor = peer.id;
             ids = peer.session.map(|session| session.ids).unwrap_or_default();
+        } else if let Some(name) = named {
+            self.actor = name;
         } else {
-            self.actor = self.lowest_free_name(&seen.client);
+            self.actor = self.lowest_free_name(&seen.client, self.now);
             if self.peer(&self.actor).is_some_and(|peer| peer.session.is_some()) {
                 self.discard_waiting(&self.actor.clone(), "it was for an earlier session")?;
             }
@@ -328,17 +389,12 @@ impl Decision<'_> {
             ids.push(seen.id.clone());
             ids.drain(1..ids.len().saturating_sub(RECENT_SESSION_IDS).max(1));
         }
-        let session = Session { client: seen.client.clone(), ids, process, presence: Presence::Attached, ended: None };
+        let session =
+            Session { client: seen.client.clone(), ids, process, presence: Presence::Attached, mode, ended: None };
         if self.peer(&self.actor).is_none_or(|peer| peer.session.as_ref() != Some(&session)) {
             self.emit(PeerFact::Attached { peer: self.actor.clone(), session })?;
         }
         self.known_peer(&self.actor)
-    }
-
-    fn lowest_free_name(&self, client: &str) -> PeerId {
-        let names = (1..u32::MAX).map(|n| if n == 1 { client.to_owned() } else { format!("{client}-{n}") });
-        let mut ids = names.filter_map(|name| name.parse().ok()).map(|name| self.own(name));
-        ids.find(|id| self.is_free(id, self.now)).expect("there are fewer peers than numbers")
     }
 
     pub fn detach(&mut self, id: &PeerId, presence: Presence) -> Result<(), Refusal> {
@@ -385,12 +441,23 @@ pub(super) fn apply(state: &mut State, stamp: &Stamp, fact: &PeerFact) -> Result
             it.session = Some(session.clone());
         }),
         PeerFact::Detached { peer, presence } => state.update_peer(peer, |it| {
+            it.asks.clear();
             if let Some(session) = &mut it.session {
                 (session.presence, session.ended) = (*presence, Some(stamp.at));
             }
         }),
         PeerFact::Paused { peer } => state.update_peer(peer, |it| it.paused = true),
         PeerFact::Refused { .. } => {}
+        PeerFact::Asked { peer, ask } => state.update_peer(peer, |it| {
+            it.asks.retain(|earlier| earlier.until > stamp.at);
+            it.asks.push(Ask { allowed: None, ..ask.clone() });
+        }),
+        PeerFact::Permitted { number, allowed: true, .. } if !stamp.by.local.is_user() => {
+            return Err(Refusal::Forged(format!("the answer to request {number}")));
+        }
+        PeerFact::Permitted { peer, number, allowed } => state.update_peer(peer, |it| {
+            it.asks.iter_mut().filter(|ask| ask.number == *number).for_each(|ask| ask.allowed = Some(*allowed));
+        }),
         PeerFact::CaughtUp { peer, cursor } => state.advance_reader(peer, cursor),
         PeerFact::Resumed { peer } => state.update_peer(peer, |it| it.paused = false),
     }

@@ -74,6 +74,25 @@ pub fn launch(id: &ProcessId) -> Option<Launch> {
     })
 }
 
+/// Other processes whose environment has this variable, with a value that passes the test.
+pub fn with_variable(name: &str, test: &dyn Fn(&str) -> bool) -> Vec<Process> {
+    let Ok(mut system) = System::new() else { return Vec::new() };
+    let details = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
+    system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
+    let is_meant = |pair: &std::ffi::OsString| {
+        pair.to_str().and_then(|it| it.split_once('=')).is_some_and(|it| it.0 == name && test(it.1))
+    };
+    let pids = system.processes().values().filter(|it| it.environ().iter().any(is_meant)).map(|it| it.pid().as_u32());
+    pids.filter(|&pid| pid != std::process::id()).filter_map(find).collect()
+}
+
+/// Only if the pid is still that process's.
+pub fn signal(id: &ProcessId, signal: rustix::process::Signal) {
+    if let Some(pid) = rustix::process::Pid::from_raw(id.pid.cast_signed()).filter(|_| is_running(id)) {
+        let _ = rustix::process::kill_process(pid, signal);
+    }
+}
+
 /// Sleeps until the process has ended, and says whether it has. It need not be a child.
 pub fn wait_for_end(pid: u32, patience: Option<Duration>) -> bool {
     let wait = |mut process: waitpid_any::WaitHandle| match patience {

@@ -30,6 +30,7 @@ mod prepared;
 mod private;
 mod purge;
 mod record;
+mod recoverable;
 mod repository;
 mod revisions;
 mod scan;

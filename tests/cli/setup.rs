@@ -90,7 +90,7 @@ fn init_sets_up_the_clients_on_path_and_uninstall_leaves_no_trace() {
       created  .git/hooks/post-commit   git hook
       created  .git/hooks/post-rewrite  git hook
       created  .git/hooks/pre-push      git hook
-    next: No agent client is on PATH. To set them up anyway, run `ahub init --agent claude,codex`.
+    next: No agent client is on PATH. To set them up anyway, run `ahub init --agent claude,codex,kimi,qwen,gemini,opencode,pi`.
     ");
     person(&env).ahub(&["uninstall"]).success();
     for client in ["claude", "codex"] {
@@ -464,7 +464,7 @@ fn only_the_person_may_change_the_set_up() {
     insta::assert_snapshot!(env.ahub(&["init", "--agent", "clod"]), @"
     exit: 2
     stderr:
-    error: invalid value 'clod' for '--agent <CLIENT>' [possible values: claude, codex]
+    error: invalid value 'clod' for '--agent <CLIENT>' [possible values: claude, codex, kimi, qwen, gemini, opencode, pi]
     hint: a similar value exists: 'codex'
     ");
     insta::assert_snapshot!(env.user().in_dir("../home").ahub(&["init"]), @"

@@ -23,6 +23,10 @@ pub fn start(mut start: Start) -> Result<Box<dyn Wire>> {
 }
 
 impl Wire for Stream {
+    fn explains_denials(&self) -> bool {
+        true
+    }
+
     fn prompt(&mut self, text: &str) {
         self.0.writer().send(&json!({"type": "user", "message": {"role": "user", "content": text}}));
     }

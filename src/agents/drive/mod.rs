@@ -10,6 +10,7 @@ use std::sync::{Arc, mpsc};
 
 use serde_json::Value;
 
+pub use crate::hub::crew::approvals::Verdict;
 use crate::hub::session::ToolCall;
 use crate::model::board::Class;
 use crate::model::team::Usage;
@@ -18,8 +19,6 @@ use crate::sys::group::Group;
 use crate::sys::{Context, Result};
 
 pub type Reporter = Arc<dyn Fn(Report) + Send + Sync>;
-/// An error is the reason for a denial.
-pub type Verdict = std::result::Result<(), String>;
 
 pub enum Report {
     /// It can take a prompt.
@@ -77,6 +76,11 @@ pub trait Wire {
 
     /// Says what the next prompt is about, for an agent that chooses its model by that.
     fn work_on(&mut self, _class: Option<Class>, _is_private: bool) {}
+
+    /// Whether the model is told the reason in a [`Verdict`].
+    fn explains_denials(&self) -> bool {
+        false
+    }
 
     /// Whether [`Self::steer`] works. A client whose hooks run needs neither.
     fn can_steer(&self) -> bool {

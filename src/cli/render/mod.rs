@@ -30,10 +30,10 @@ pub fn reply(page: &mut Page, reply: &Reply, as_patch: bool) {
         Reply::Roster(status) | Reply::AddPeer(status) | Reply::RemovePeer(status) => {
             roster::peers(page, &status.peers)
         }
-        Reply::Pause(peer) => {
-            page.line(format_args!("Paused {0}. Its mail is held until `ahub resume {0}`.", peer.name))
-        }
+        Reply::Pause(peer) => roster::paused(page, peer),
         Reply::Resume(peer) => page.line(format_args!("Resumed {}.", peer.name)),
+        Reply::Permit(answer) => roster::permitted(page, answer),
+        Reply::Stop(it) => page.line(format_args!("Stopped {}.", it.stopped)),
         Reply::Board(board) => board::board(page, board),
         Reply::ShowTask(task) => board::task(page, task),
         Reply::Propose(task)

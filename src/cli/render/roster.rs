@@ -1,6 +1,9 @@
 use super::listed;
-use crate::cli::ui::{ACCENT, BOLD, CAUTION, Cell, DIM, GOOD, Page};
+use crate::agents;
+use crate::cli::ui::{ACCENT, BAD, BOLD, CAUTION, Cell, DIM, GOOD, Page};
+use crate::hub::crew::approvals::Permitted;
 use crate::hub::roster::{PeerState, PeerView, StatusView};
+use crate::model::crew::consent::ApprovalMode;
 use crate::model::text::count;
 
 pub fn status(page: &mut Page, status: &StatusView) {
@@ -13,6 +16,18 @@ pub fn status(page: &mut Page, status: &StatusView) {
     }
     page.line("");
     peers(page, &status.peers);
+    for peer in status.peers.iter().filter(|peer| peer.state != PeerState::Offline) {
+        let limits =
+            peer.client.as_deref().and_then(agents::client).map(|it| it.profile().limits()).unwrap_or_default();
+        match peer.approvals {
+            Some(ApprovalMode::NeverAsk) => {
+                page.styled(format_args!("{} is headless, and acts WITHOUT ASKING.", peer.name), BAD.bold())
+            }
+            Some(mode) => page.styled(format_args!("{} is headless, in approval mode {mode}.", peer.name), DIM),
+            None if limits.is_empty() => {}
+            None => page.styled(format_args!("{} {}.", peer.name, limits.join(", and ")), DIM),
+        }
+    }
     if status.mail > 0 {
         page.styled(format_args!("You have {}: `ahub inbox`.", count(status.mail, "message")), CAUTION);
     }
@@ -34,7 +49,7 @@ pub fn peers(page: &mut Page, peers: &[PeerView]) {
             PeerState::Busy => Cell::new(peer.state, ACCENT),
             PeerState::Waiting => Cell::new("waiting for you", CAUTION),
             PeerState::Paused if peer.out_of_quota => Cell::new("paused: quota", CAUTION),
-            PeerState::Paused => Cell::new(peer.state, CAUTION),
+            PeerState::Paused | PeerState::Stalled => Cell::new(peer.state, CAUTION),
             PeerState::Offline => Cell::new(peer.state, DIM),
         };
         let tasks = |ids| Cell::maybe(listed(ids));
@@ -50,4 +65,12 @@ pub fn peers(page: &mut Page, peers: &[PeerView]) {
         ]
     };
     page.table(&["PEER", "STATE", "MAIL", "CAN BE WOKEN", "OFFERED", "ACTIVE", "IN REVIEW"], peers.iter().map(row));
+}
+
+pub fn paused(page: &mut Page, peer: &PeerView) {
+    page.line(format_args!("Paused {0}. Its mail is held until `ahub resume {0}`.", peer.name));
+}
+
+pub fn permitted(page: &mut Page, Permitted { id, peer, allowed }: &Permitted) {
+    page.line(format_args!("{} {peer}'s request {id}.", if *allowed { "Allowed" } else { "Denied" }));
 }

@@ -79,6 +79,9 @@ pub fn turn(page: &mut Page, turn: &TurnView) {
     if !turn.undoes.is_empty() {
         page.line(format_args!("It undoes turn {}.", text::list(&turn.undoes)));
     }
+    if let Some(tokens) = turn.tokens {
+        page.line(format_args!("It used {} tokens in and {} out.", tokens.input, tokens.output));
+    }
     if let Some(reason) = &turn.snapshot_error {
         page.styled(format_args!("A snapshot failed, so it may have changed more: {reason}"), CAUTION);
     }

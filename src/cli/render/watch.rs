@@ -14,7 +14,7 @@ pub fn entry(page: &mut Page, entry: &Entry) {
     let is_today = time.date() == jiff::ZonedDateTime::now().date();
     let (kind_style, style) = match entry.kind {
         Kind::Message => (ACCENT, BOLD),
-        Kind::Conflict | Kind::Alert => (CAUTION, CAUTION),
+        Kind::Conflict | Kind::Alert | Kind::Approval => (CAUTION, CAUTION),
         _ => (DIM, PLAIN),
     };
     let reply = entry.message.as_ref().and_then(|it| it.reply_to.as_ref()).map(|id| format!(", in reply to {id}"));
@@ -26,6 +26,7 @@ pub fn entry(page: &mut Page, entry: &Entry) {
     if let Some(message) = &entry.message {
         page.block(if message.untrusted { "                  > " } else { "                  " }, &message.text);
     }
+    entry.request.iter().flat_map(|it| &it.detail).for_each(|detail| page.block("                  | ", detail));
 }
 
 /// An overview has no position to move.
@@ -94,6 +95,7 @@ pub fn problems(page: &mut Page, view: &ProblemsView) {
     for problem in &view.problems {
         page.row([Cell::new(problem.kind, CAUTION), Cell::new(ago(problem.since), DIM)]);
         page.paragraph(2, &problem.text, PLAIN);
+        problem.request.iter().flat_map(|it| &it.detail).for_each(|detail| page.block("  | ", detail));
     }
 }
 

@@ -292,7 +292,7 @@ impl Search<'_> {
         // It is the person who can undo anyone's turn.
         let person = Hub::open(&self.hub.dir, Caller::Person, self.hub.daemon.clone())?;
         if let Err(refusal) =
-            person.undo(&Undo { target: Target::Turn(id), apply: false, paths: Vec::new(), uncertain })
+            person.undo(&Undo { target: Target::Turn(id), apply: false, paths: Vec::new(), uncertain, context: false })
         {
             let refusal = match refusal {
                 Error::Undo(UndoError::Clash(obstacles)) => some_of(&obstacles),

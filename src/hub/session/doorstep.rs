@@ -18,6 +18,7 @@ const ADDRESS: &str = "address";
 const MISSES: &str = "misses";
 const OCCUPIED: &str = "occupied";
 const CONTINUATIONS: &str = "continuations";
+const CLEARANCES: &str = "clearances";
 const UNTOLD: &str = "untold";
 const PROMPTS: &str = "prompts";
 
@@ -63,6 +64,16 @@ impl Doorstep {
 
     pub fn take_untold(&self) -> Result<String> {
         self.get(UNTOLD).map_or(Ok(String::new()), |news| self.set(UNTOLD, None).map(|()| news))
+    }
+
+    /// That the person has allowed a call. It is good once, and until the turn ends.
+    pub fn keep_clearance(&self, token: &str) -> Result<()> {
+        self.set(CLEARANCES, Some(&format!("{}{token}\n", self.get(CLEARANCES).unwrap_or_default())))
+    }
+
+    pub fn take_clearance(&self, token: &str) -> Result<bool> {
+        let (kept, line) = (self.get(CLEARANCES).unwrap_or_default(), format!("{token}\n"));
+        self.set(CLEARANCES, Some(&kept.replacen(&line, "", 1))).map(|()| kept.contains(&line))
     }
 
     pub fn set_asking(&self, is_asking: bool) -> Result<()> {
@@ -112,8 +123,8 @@ impl Doorstep {
         self.count(CONTINUATIONS).map(drop)
     }
 
-    pub fn reset_continuations(&self) -> Result<()> {
-        self.set(CONTINUATIONS, None)
+    pub fn forget_turn(&self) -> Result<()> {
+        [CONTINUATIONS, CLEARANCES].into_iter().try_for_each(|fact| self.set(fact, None))
     }
 
     fn number(&self, fact: &str) -> u32 {

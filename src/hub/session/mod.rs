@@ -12,6 +12,7 @@ use super::conflicts::{Collision, Survey, paragraph};
 use super::waking::Address;
 use super::{Caller, Error, Hub, Result, now};
 use crate::model::content::Change;
+use crate::model::crew::{Launch, Mode};
 use crate::model::id::PeerId;
 use crate::model::mail::Topic;
 use crate::model::mail::{DeliveryState, Moment, Parcel, Step, mentions_delivery};
@@ -37,6 +38,8 @@ pub struct HookEvent {
     pub address: Option<Address>,
     pub usage: Usage,
     pub hearing: Hearing,
+    /// What the launcher asked for, if the session is a launcher's.
+    pub launch: Option<Launch>,
     pub activity: Activity,
 }
 
@@ -49,14 +52,13 @@ pub enum Hearing {
     PromptOnly,
 }
 
-impl HookEvent {
+impl Activity {
     pub fn is_about_calls(&self) -> bool {
-        matches!(
-            self.activity,
-            Activity::ToolStart(_) | Activity::ToolEnd { .. } | Activity::BatchEnd | Activity::LaneEnd
-        )
+        matches!(self, Self::ToolStart(_) | Self::ToolEnd { .. } | Self::BatchEnd | Self::LaneEnd)
     }
+}
 
+impl HookEvent {
     fn is_heard(&self) -> bool {
         match self.activity {
             Activity::Prompt { .. } => true,
@@ -144,7 +146,7 @@ impl Advice {
         Self { remark: text.lines().next().unwrap_or_default().into(), context: text, ..Self::default() }
     }
 
-    pub(super) fn refusal(reason: String) -> Self {
+    pub fn refusal(reason: String) -> Self {
         Self { context: reason, intervenes: true, ..Self::default() }
     }
 
@@ -186,11 +188,11 @@ impl Hub {
         };
         let known = self.read(|state| Ok(attached_peer(state, seen)))?;
         let (peer, advice) = match (known, &event.activity) {
-            (_, Activity::SessionStart { continues }) => self.welcome(seen, *continues)?,
+            (_, Activity::SessionStart { continues }) => self.welcome(seen, *continues, event.launch.as_ref())?,
             (Some(peer), _) => (peer, Advice::default()),
             // Some clients announce the end of sessions that never began.
             (None, Activity::SessionEnd { .. } | Activity::LaneEnd) => return Ok(Advice::default()),
-            (None, _) => self.welcome(seen, false)?,
+            (None, _) => self.welcome(seen, false, event.launch.as_ref())?,
         };
         let doorstep = Doorstep::of(self, &peer.id);
         if !matches!(event.activity, Activity::LaneEnd | Activity::BatchEnd) || event.lane.is_none() {
@@ -243,12 +245,15 @@ impl Hub {
         Ok(advice.with_mail(parcel.unwrap_or_default()))
     }
 
-    fn welcome(&self, seen: &Sighting, continues: bool) -> Result<(Peer, Advice)> {
+    fn welcome(&self, seen: &Sighting, continues: bool, launch: Option<&Launch>) -> Result<(Peer, Advice)> {
         // Names held by sessions that have died are free again.
         self.sweep()?;
-        let process = client_process(seen);
+        let is_driver = launch.is_some_and(|it| it.mode == Mode::Headless);
+        let process = if is_driver { crate::sys::process::current() } else { client_process(seen) };
+        // A client that a launched agent starts has the launcher's variable too.
+        let is_nested = !is_driver && launch.is_some() && self.session_by_ancestry()?.is_some();
         self.write_unasked(|decision| {
-            let peer = decision.attach(seen, process, continues)?;
+            let peer = decision.attach_as(seen, process, continues, launch.filter(|_| !is_nested))?;
             decision.settle_changes()?;
             let primer = primer::primer(decision, &peer.id, decision.team.roles_of(&peer.id.local));
             Ok((peer, Advice::context(primer)))
@@ -267,7 +272,7 @@ impl Hub {
             self.end_turn(turn, TurnState::Interrupted)?;
         }
         if !peer.client_turns().any(is_current) {
-            Doorstep::of(self, &peer.id).reset_continuations()?;
+            Doorstep::of(self, &peer.id).forget_turn()?;
             if self.project.top.is_some() {
                 self.drop_lost_snapshots(false)?;
                 self.at_desk(&self.worktree(), |desk| desk.start_client_turn(event))?;
@@ -302,7 +307,7 @@ impl Hub {
     }
 
     fn stop(&self, peer: &Peer, outcome: TurnState, lingering: bool) -> Result<Advice> {
-        Doorstep::of(self, &peer.id).reset_continuations()?;
+        Doorstep::of(self, &peer.id).forget_turn()?;
         let mut advice = Advice::default();
         for turn in peer.client_turns() {
             let unexplained = self.end_turn(turn, outcome)?;

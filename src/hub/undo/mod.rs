@@ -33,6 +33,8 @@ pub struct Undo {
     pub paths: Vec<PathBuf>,
     /// Take back uncertain changes too.
     pub uncertain: bool,
+    /// Drop the turn from its agent's conversation too.
+    pub context: bool,
 }
 
 #[derive(Debug)]
@@ -78,6 +80,7 @@ impl Hub {
         }
         let selection = Selection { paths: self.patterns(&request.paths, Self::path)?, uncertain: request.uncertain };
         let turns = self.read(|state| self.undoable_turns(state, request))?;
+        let forgetter = request.context.then(|| self.worker_ending_with(&turns[0])).transpose()?;
         let place = &turns[0].worktree;
         let tree = self
             .worktree_named(place)
@@ -92,6 +95,10 @@ impl Hub {
             self.drop_lost_snapshots(true)?;
         }
         let (files, turn) = outcome?;
+        if let Some(worker) = forgetter.filter(|_| turn.is_some()) {
+            worker.signal(super::crew::workers::FORGET_TURN);
+            self.await_start(&worker, || worker.is_running())?;
+        }
         self.read(|state| {
             let peers: BTreeSet<_> = turns.iter().map(|turn| state.short(&turn.peer)).collect();
             Ok(UndoView {

@@ -46,6 +46,8 @@ pub struct Problem {
     pub peer: Option<PeerRef>,
     pub since: Timestamp,
     pub text: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request: Option<super::crew::approvals::Request>,
 }
 
 impl Hub {
@@ -91,9 +93,10 @@ impl Hub {
                 peer: Some(state.short(&concern.spell.peer)),
                 since: concern.spell.since,
                 text: state.describe_concern(&concern, &user, now),
+                request: None,
             });
             let mut problems: Vec<_> = concerns.chain(doubtful_mail(state)).chain(blocked_checks(state)).collect();
-            problems.extend(self.failing_sync(state));
+            problems.extend(self.failing_sync(state).into_iter().chain(self.headless_problems(state)));
             problems.sort_by_key(|problem| problem.since);
             Ok(ProblemsView { problems })
         })
@@ -103,7 +106,14 @@ impl Hub {
     fn failing_sync(&self, state: &State) -> Option<Problem> {
         let tracking = self.log.tracking().filter(|tracking| tracking.failures > 1)?;
         let text = format!("Sync with {} keeps failing: {}.", self.sync_view(state)?.remote, tracking.problem?);
-        Some(Problem { kind: "sync", task: None, peer: None, since: tracking.succeeded.or(tracking.tried)?, text })
+        Some(Problem {
+            kind: "sync",
+            task: None,
+            peer: None,
+            since: tracking.succeeded.or(tracking.tried)?,
+            text,
+            request: None,
+        })
     }
 
     pub(super) fn is_stale(&self, state: &State, task: &Task) -> bool {
@@ -119,7 +129,7 @@ fn doubtful_mail(state: &State) -> impl Iterator<Item = Problem> {
     sweep::own_mail(state).filter(is_doubtful).map(|delivery| {
         let (id, peer) = (state.short(&delivery.id), state.short(&delivery.peer));
         let text = format!("Delivery {id} may not have reached {peer}: `ahub queue show {id}`.");
-        Problem { kind: "delivery", task: None, peer: Some(peer), since: delivery.updated(), text }
+        Problem { kind: "delivery", task: None, peer: Some(peer), since: delivery.updated(), text, request: None }
     })
 }
 
@@ -132,6 +142,13 @@ fn blocked_checks(state: &State) -> impl Iterator<Item = Problem> {
         let check = task.check.as_ref().filter(|check| check.state == CheckState::Blocked)?;
         let text = format!("The check of {} {}.", state.describe_task(&task.id), check.in_words());
         let peer = task.owner.as_ref().map(|id| state.short(id));
-        Some(Problem { kind: "check", task: Some(state.short(&task.id)), peer, since: task.updated, text })
+        Some(Problem {
+            kind: "check",
+            task: Some(state.short(&task.id)),
+            peer,
+            since: task.updated,
+            text,
+            request: None,
+        })
     })
 }

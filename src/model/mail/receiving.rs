@@ -208,7 +208,7 @@ impl Decision<'_> {
         Ok(self.next_attempt(&delivery.id))
     }
 
-    pub(super) fn move_delivery(&mut self, id: &DeliveryId, step: Step) -> Result<(), Refusal> {
+    pub(in crate::model) fn move_delivery(&mut self, id: &DeliveryId, step: Step) -> Result<(), Refusal> {
         self.emit(MessageFact::Moved { delivery: id.clone(), step })
     }
 

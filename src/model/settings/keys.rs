@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::{Given, Settings, local, nearest};
 use crate::model::board::Class;
+use crate::model::crew::Instance;
 use crate::model::id::PeerName;
 use crate::model::team::Role;
 use crate::model::text::{Words, inert, list};
@@ -71,6 +72,12 @@ pub const KEYS: &[Key] = &[
     guarded("local.max_steps", "50", |it, _, value| positive(value).map(|value| it.guarded.local.max_steps = value)),
     guarded("local.context_kb", "64", |it, _, value| positive(value).map(|value| it.guarded.local.context_kb = value)),
     guarded("notify_cmd", "null", |it, _, value| command(value).map(|value| it.guarded.notify_cmd = value)),
+    guarded("agents.*", "null", set_agent),
+    guarded("instances.*", "null", set_instance),
+    guarded("approvals.mode", r#""ask""#, |it, _, value| word(value).map(|value| it.guarded.crew.approvals = value)),
+    key("approvals.timeout_s", "120", set_approval_timeout),
+    guarded("action_policy.*", r#""ask""#, set_policy),
+    key("headless.stall_s", "300", |it, _, value| positive(value).map(|value| it.stall_s = value)),
     key("sync.interval_s", "60", |it, _, value| positive(value).map(|value| it.sync_interval_s = value)),
     key("sync.timeout_s", "60", |it, _, value| positive(value).map(|value| it.sync_timeout_s = value)),
     guarded("sync.wake", "false", |it, _, value| boolean(value).map(|value| it.guarded.sync_wake = value)),
@@ -142,6 +149,37 @@ fn add_pii_patterns(settings: &mut Settings, _: &str, value: &Value) -> Result<(
 fn set_check(settings: &mut Settings, class: &str, value: &Value) -> Result<(), String> {
     let class: Class = word(&class.into()).map_err(|classes| format!("given for a class, which is {classes}"))?;
     settings.guarded.checks.extend(command(value)?.map(|command| (class, command)));
+    Ok(())
+}
+
+fn set_agent(settings: &mut Settings, name: &str, value: &Value) -> Result<(), String> {
+    let words = strings(value).ok().filter(|words| words.first().is_some_and(|program| !program.trim().is_empty()));
+    let words = words.ok_or("a program, or a list of a program and its arguments")?;
+    settings.guarded.crew.agents.insert(peer_key(name)?.to_string(), words);
+    Ok(())
+}
+
+fn set_instance(settings: &mut Settings, peer: &str, value: &Value) -> Result<(), String> {
+    let mut instance: Instance = serde_json::from_value(value.clone()).map_err(|fault| {
+        format!(r#"an object such as {{"kind": "codex", "roles": ["reviewer"]}}: {}"#, inert(&fault.to_string()))
+    })?;
+    instance.kind = peer_key(instance.kind.trim()).map_err(|_| "an object whose kind names an agent")?.to_string();
+    if let Some(roles) = &instance.roles {
+        set_roles(settings, peer, roles).map_err(|expected| format!("an object whose roles are each {expected}"))?;
+    }
+    settings.guarded.crew.instances.insert(peer_key(peer)?, instance);
+    Ok(())
+}
+
+/// Clients give up on a hook after ten minutes.
+fn set_approval_timeout(settings: &mut Settings, _: &str, value: &Value) -> Result<(), String> {
+    settings.approval_timeout_s = positive(value).ok().filter(|&it| it <= 590).ok_or("a whole number from 1 to 590")?;
+    Ok(())
+}
+
+fn set_policy(settings: &mut Settings, hazard: &str, value: &Value) -> Result<(), String> {
+    let hazard = word(&hazard.into()).map_err(|hazards| format!("given for {hazards}"))?;
+    settings.guarded.crew.policy.insert(hazard, word(value)?);
     Ok(())
 }
 

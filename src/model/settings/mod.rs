@@ -48,6 +48,9 @@ pub struct Settings {
     pub desktop_alerts: bool,
     pub sync_interval_s: u32,
     pub sync_timeout_s: u32,
+    pub approval_timeout_s: u32,
+    /// A headless turn that is silent for this long is shown as stalled.
+    pub stall_s: u32,
     /// As the files have them. They count only once the person has accepted them.
     pub guarded: Guarded,
     /// Every value that a file gives, by its full key.
@@ -63,6 +66,7 @@ pub struct Given {
 /// Settings that decide what ahub runs, which neither a cloned repository nor an agent's edit may choose.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Guarded {
+    pub crew: super::crew::Crew,
     pub commit_via_tool: bool,
     pub sync_wake: bool,
     /// Shell commands.
@@ -93,6 +97,8 @@ impl Default for Settings {
             desktop_alerts: true,
             sync_interval_s: 60,
             sync_timeout_s: 60,
+            approval_timeout_s: 120,
+            stall_s: 300,
             guarded: Guarded::default(),
             given: BTreeMap::new(),
         }

@@ -154,9 +154,12 @@ impl Team {
         self.classes.get(&class).unwrap_or(NONE)
     }
 
-    /// Whether the settings name this peer as one that takes work.
-    fn employs(&self, peer: &PeerName) -> bool {
-        !self.roles_of(peer).is_empty() || self.classes.values().any(|route| route.peers.contains(peer))
+    /// Whether a launcher started this peer, or the settings name it, as one that takes work.
+    fn employs(&self, peer: &super::peer::Peer) -> bool {
+        let name = &peer.id.local;
+        peer.mode().is_some()
+            || !self.roles_of(name).is_empty()
+            || self.classes.values().any(|route| route.peers.contains(name))
     }
 }
 

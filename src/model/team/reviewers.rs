@@ -31,6 +31,10 @@ impl State {
 
     /// From another vendor where possible, and then whoever has gone longest without a review.
     pub(in crate::model) fn pick_reviewer(&self, team: &Team, task: &Task) -> Option<PeerId> {
+        self.pick_reviewer_but(team, task, None)
+    }
+
+    pub(in crate::model) fn pick_reviewer_but(&self, team: &Team, task: &Task, not: Option<&PeerId>) -> Option<PeerId> {
         if task.draft.private {
             return Some(self.user());
         }
@@ -39,7 +43,7 @@ impl State {
         let pools = [team.route(task.draft.class).reviewers.clone(), team.review_pool.clone(), with_role.collect()];
         let pool = pools.into_iter().find(|pool| !pool.is_empty())?;
         let peers = pool.into_iter().filter_map(|name| self.peer(&self.own(name)));
-        let eligible = peers.filter(|peer| self.can_review(team, task, peer));
+        let eligible = peers.filter(|peer| Some(&peer.id) != not && self.can_review(team, task, peer));
         eligible
             .min_by_key(|peer| (self.shares_a_family_with_authors(task, peer), peer.last_review))
             .map(|peer| peer.id)

@@ -47,7 +47,7 @@ impl Team {
                 .position(|it| it == name)
                 .ok_or_else(|| format!("not among routing.toml's peers for {class}"))?;
             Ok((place, format!("number {} of routing.toml's peers for {class}", place + 1)))
-        } else if !self.employs(name) {
+        } else if !self.employs(peer) {
             Err("not named in `roles` or routing.toml, so it takes work with `task next`".into())
         } else if let Some(role) = roles.iter().find(|role| role.suits(class)) {
             Ok((0, format!("its role is {role}")))
@@ -60,7 +60,7 @@ impl Team {
 
     /// The classes that a peer would be offered if it had room. `None` stands for private tasks.
     pub(super) fn classes_for(&self, peer: &Peer) -> impl Iterator<Item = Option<Class>> {
-        let all = if self.employs(&peer.id.local) { Class::ALL } else { &[] };
+        let all = if self.employs(peer) { Class::ALL } else { &[] };
         let public = all.iter().copied().filter(|&class| self.preference(peer, class).is_ok());
         public.map(Some).chain(peer.id.local.is_local().then_some(None))
     }

@@ -3,4 +3,4 @@
 pub mod edit;
 pub mod patch;
 pub mod shell;
-mod shell_syntax;
+pub(super) mod shell_syntax;

@@ -11,7 +11,7 @@ pub struct Chunk {
     /// A line to pass before searching, such as a function's first.
     anchor: Option<String>,
     /// Each line with its sign: ` `, `-` or `+`.
-    lines: Vec<(char, String)>,
+    pub lines: Vec<(char, String)>,
     at_end: bool,
 }
 

@@ -20,11 +20,11 @@ const GIT_READERS: [&str; 8] = ["blame", "diff", "grep", "log", "ls-files", "rev
 /// These name files without changing them.
 const GIT_BYSTANDERS: [&str; 5] = ["add", "branch", "commit", "push", "tag"];
 /// Words that come before the program itself.
-const PRELUDES: [&str; 18] = [
+pub(in crate::model) const PRELUDES: [&str; 18] = [
     "!", "{", "command", "do", "elif", "else", "env", "exec", "if", "nice", "nohup", "setsid", "sudo", "then", "time",
     "until", "while", "xargs",
 ];
-const SHELLS: [&str; 4] = ["bash", "dash", "sh", "zsh"];
+pub(in crate::model) const SHELLS: [&str; 4] = ["bash", "dash", "sh", "zsh"];
 const INTERPRETERS: [&str; 4] = ["node", "perl", "python", "ruby"];
 
 #[derive(Debug, Default, PartialEq)]

@@ -111,7 +111,10 @@ impl Claude {
             accept(self.inbox.as_ref()?)?.read_to_string(&mut text).unwrap();
             let lines: Vec<Value> = text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
             if let [auth, message] = &lines[..] {
-                assert_eq!([auth, &message["type"]], [&json!({"type": "auth", "token": TOKEN}), &json!("user")]);
+                assert_eq!(
+                    [auth, &message["type"]],
+                    [&json!({"msgV": 1, "type": "auth", "token": TOKEN}), &json!("user")]
+                );
                 return Some(steady(message["message"]["content"].as_str().unwrap()));
             }
         }

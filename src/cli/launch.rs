@@ -1,0 +1,194 @@
+//! The launchers, and the team that `ahub up` starts.
+
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::ui::{BAD, Page, Ui};
+use super::{PEER_VARIABLE, RUN_VARIABLE, directory, open, setup};
+use crate::agents::{self, Client, LAUNCHED_VARIABLE};
+use crate::args::Globals;
+use crate::args::crew::Launcher;
+use crate::hub::crew::workers::{Life, Worker};
+use crate::hub::worktrees::Add;
+use crate::hub::{Access, Caller, Error, Hub, Result};
+use crate::model::crew::consent::ApprovalMode;
+use crate::model::crew::{Mode, ReviewMode};
+use crate::model::id::PeerName;
+use crate::setup::init::{self, Clients};
+use crate::sys::Context;
+
+/// The kind of ahub's own worker.
+pub const LOCAL: &str = "local";
+
+#[derive(Serialize)]
+pub struct Launched {
+    peer: PeerName,
+    approvals: ApprovalMode,
+}
+
+impl Launched {
+    pub fn render(&self, page: &mut Page) {
+        page.line(format_args!(
+            "{0} is running headless, in approval mode {1}. `ahub watch {0}` follows it.",
+            self.peer, self.approvals
+        ));
+        if self.approvals == ApprovalMode::NeverAsk {
+            page.styled(
+                format_args!(
+                    "WARNING: {} edits files and runs commands WITHOUT ASKING, with all of your access.",
+                    self.peer
+                ),
+                BAD.bold(),
+            );
+        }
+    }
+}
+
+pub fn run(ui: &Ui, globals: &Globals, kind: &str, launcher: &Launcher) -> Result<()> {
+    // `--as` names the new peer, and not the caller.
+    let hub = open(&Globals { project: globals.project.clone(), ..Globals::default() })?;
+    hub.check_settings()?;
+    let client = agents::client(kind);
+    let terminal = client.filter(|_| launcher.mode != Some(Mode::Headless));
+    match (terminal, launcher) {
+        (Some(_), Launcher { unattended: true, .. }) => {
+            return Err(Error::invalid("`--unattended` is for a headless peer", "add `--mode headless`"));
+        }
+        (None, Launcher { print_command: true, .. } | Launcher { mode: Some(Mode::Terminal), .. }) => {
+            return Err(Error::invalid(
+                "a headless peer has no terminal UI",
+                "leave out `--print-command` and `--mode`",
+            ));
+        }
+        (Some(_), _) => {}
+        (None, _) => {
+            hub.authorize("--mode headless", if launcher.unattended { Access::Person } else { Access::Conductor })?
+        }
+    }
+    let command = (kind != LOCAL).then(|| command_for(&hub, kind)).transpose()?;
+    hub.create()?;
+    let name = hub.name_for(kind, globals.acting_as.clone())?;
+    let dir = prepare(ui, &hub, client, launcher.worktree.then_some(&name))?.unwrap_or_else(|| directory(globals));
+    let Some((client, mut command)) = terminal.zip(command) else {
+        let launched = start(&hub, &new_worker(&hub, kind, name, &dir, launcher)?)?;
+        return ui.report(&launched, |page| launched.render(page)).map(drop);
+    };
+    command.current_dir(&dir).env(LAUNCHED_VARIABLE, format!("{kind}:{name}")).args(client.terminal_args());
+    command.args(launcher.model.iter().flat_map(|model| ["--model", model])).args(&launcher.args);
+    if !launcher.print_command {
+        return Ok(Err(command.exec()).doing(&format!("start {kind}"))?);
+    }
+    let unset = command.get_envs().filter(|(name, value)| value.is_none() && std::env::var_os(name).is_some());
+    let mut words = vec!["env".to_owned()];
+    words.extend(unset.flat_map(|(name, _)| ["-u".into(), name.display().to_string()]));
+    words.push(format!("{LAUNCHED_VARIABLE}={kind}:{name}"));
+    words.extend([command.get_program()].into_iter().chain(command.get_args()).map(|word| word.display().to_string()));
+    let quote = |words: &[String]| shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default();
+    let line = format!("cd {} && {}", quote(&[dir.display().to_string()]), quote(&words));
+    ui.report(&json!({"peer": name, "dir": dir, "command": words}), |page| page.verbatim(&format!("{line}\n")))
+        .map(drop)
+}
+
+/// The program that the settings name for this kind, or the client's own. It inherits no other session.
+pub fn command_for(hub: &Hub, kind: &str) -> Result<Command> {
+    let hint = format!("name its program with `ahub settings set agents.{kind} PROGRAM`");
+    let words = hub.crew()?.agents.remove(kind).or_else(|| agents::client(kind).map(|_| vec![kind.into()]));
+    let words = words
+        .ok_or_else(|| Error::invalid(format!("no setting that you have accepted names the agent {kind}"), &hint))?;
+    let top = hub.project().main_top().unwrap_or(&hub.project().common_dir);
+    let program = which::which_in(&words[0], std::env::var_os("PATH"), top);
+    let mut command = Command::new(
+        program.map_err(|_| Error::invalid(format!("{} is not installed, or not on PATH", words[0]), &hint))?,
+    );
+    forget_session(command.args(&words[1..]));
+    Ok(command)
+}
+
+fn forget_session(command: &mut Command) -> &mut Command {
+    agents::session_variables()
+        .chain([PEER_VARIABLE, RUN_VARIABLE, LAUNCHED_VARIABLE])
+        .fold(command, Command::env_remove)
+}
+
+/// Connects the client. Returns the work tree of this name, which is made if it is missing.
+fn prepare(ui: &Ui, hub: &Hub, client: Option<&dyn Client>, worktree: Option<&PeerName>) -> Result<Option<PathBuf>> {
+    let find_or_add = |name: &PeerName| {
+        let found = hub.list_worktrees()?.into_iter().find(|it| it.name.0 == name.as_str());
+        found.map_or_else(|| hub.add_worktree(&Add { name: name.to_string(), branch: None, from: None }), Ok)
+    };
+    let dir = worktree.map(find_or_add).transpose()?.map(|it| it.path.into());
+    match client.filter(|_| *hub.caller() == Caller::Person) {
+        Some(client) => {
+            let done = init::run(hub, Clients::Named(&[client.name().into()]), false)?;
+            if !done.files.is_empty() && !ui.json {
+                ui.report_aside(&done, |page| {
+                    setup::render_init(page, &done);
+                    setup::render_next(page, &done);
+                });
+            }
+            if !done.files.skipped.is_empty() {
+                return Err(Error::invalid(
+                    format!("{} could not be connected", client.name()),
+                    "run `ahub init`, and correct what it names",
+                ));
+            }
+        }
+        None => init::extend(hub.project()),
+    }
+    Ok(dir)
+}
+
+fn new_worker(hub: &Hub, kind: &str, name: PeerName, dir: &Path, launcher: &Launcher) -> Result<Worker> {
+    let instance = hub.crew()?.instances.remove(&name);
+    Ok(Worker {
+        name,
+        kind: kind.into(),
+        dir: dir.canonicalize().doing("find the peer's directory")?,
+        model: launcher.model.clone(),
+        args: launcher.args.clone(),
+        is_unattended: launcher.unattended,
+        reviews_afresh: instance.is_some_and(|it| it.review_mode == Some(ReviewMode::Fresh)),
+        session: hub.new_session_id(),
+        life: Life::default(),
+    })
+}
+
+/// The driver has this command's environment, and so its keys, which are stored nowhere.
+fn start(hub: &Hub, worker: &Worker) -> Result<Launched> {
+    hub.save_worker(worker)?;
+    close_fds::set_fds_cloexec(3, &[]);
+    let mut command = Command::new(std::env::current_exe().doing("find ahub")?);
+    forget_session(&mut command).args(["worker", worker.name.as_str()]).current_dir(&worker.dir);
+    let mut driver =
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().doing("start the driver")?;
+    hub.await_start(worker, || driver.try_wait().is_ok_and(|status| status.is_none())).inspect_err(|_| {
+        let _ = hub.end_worker(&hub.worker(&worker.name).unwrap_or_else(|| worker.clone()));
+    })?;
+    Ok(Launched { peer: worker.name.clone(), approvals: worker.approvals(hub.crew()?.approvals) })
+}
+
+/// Takes up the headless peers whose drivers have died, and starts the `instances` that are not running.
+pub fn start_team(ui: &Ui, hub: &Hub) -> Result<Vec<Launched>> {
+    let dead = hub.workers().into_iter().filter(|worker| !worker.is_running());
+    let mut launched = dead.map(|worker| start(hub, &worker)).collect::<Result<Vec<_>>>()?;
+    let accepted = hub.crew()?.instances;
+    if let Some(name) = hub.settings().guarded.crew.instances.keys().find(|name| !accepted.contains_key(name)) {
+        let problem = format!(
+            "instances.{name} was not started: it counts only from {}, once you accept it",
+            crate::hub::LOCAL_SETTINGS
+        );
+        ui.fail(&Error::invalid(problem, "read that file, and run `ahub settings trust`"));
+    }
+    for (name, instance) in accepted.into_iter().filter(|(name, _)| hub.worker(name).is_none()) {
+        let name = hub.name_for(&instance.kind, Some(name))?;
+        let dir = prepare(ui, hub, agents::client(&instance.kind), instance.worktree.then_some(&name))?;
+        let dir = dir.unwrap_or_else(|| hub.project().main_top().unwrap_or(&hub.project().common_dir).into());
+        let launcher = Launcher { model: instance.model, args: instance.args, ..Launcher::default() };
+        launched.push(start(hub, &new_worker(hub, &instance.kind, name, &dir, &launcher)?)?);
+    }
+    Ok(launched)
+}

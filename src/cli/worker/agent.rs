@@ -1,0 +1,110 @@
+//! Starting the agent, and starting it again.
+
+use std::process::Command;
+use std::sync::Arc;
+
+use super::{Driver, Event};
+use crate::agents::drive::{Start, Wire, acp};
+use crate::agents::{self, DRIVEN_VARIABLE};
+use crate::cli::launch::{LOCAL, command_for};
+use crate::hub::Result;
+use crate::hub::session::Activity;
+use crate::sys::Error;
+
+/// An agent that dies this many times without ending a turn is given up.
+const MAX_DEATHS: u32 = 3;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Work,
+    WorkWithoutLastTurn,
+    Review,
+}
+
+#[derive(Default)]
+pub struct Agent {
+    pub number: u32,
+    pub wire: Option<Box<dyn Wire>>,
+    pub is_ready: bool,
+    /// It has had no prompt yet.
+    pub is_fresh: bool,
+    pub has_seen_private_work: bool,
+    pub conversation: Option<String>,
+}
+
+impl Agent {
+    pub fn can_steer(&self) -> bool {
+        self.wire.as_ref().is_some_and(|wire| wire.can_steer())
+    }
+
+    pub fn end(&mut self) {
+        *self = Self { number: self.number + 1, is_fresh: true, ..Self::default() };
+    }
+}
+
+impl Driver {
+    pub(super) fn start_agent(&mut self, purpose: Purpose) -> Result<()> {
+        self.agent.end();
+        self.worker.life.is_read_only = purpose == Purpose::Review;
+        self.hub.save_worker(&self.worker)?;
+        self.preface = self.record(Activity::SessionStart { continues: false })?.context;
+        let (worker, events, number) = (&self.worker, self.events.clone(), self.agent.number);
+        let mut command =
+            if worker.kind == LOCAL { Command::new(&self.ahub) } else { command_for(&self.hub, &worker.kind)? };
+        command.current_dir(&worker.dir).env("PWD", &worker.dir).env(DRIVEN_VARIABLE, worker.marker());
+        let start = Start {
+            command,
+            dir: worker.dir.clone(),
+            model: worker.model.clone(),
+            args: worker.args.clone(),
+            resume: worker.life.resume.clone().filter(|_| purpose != Purpose::Review),
+            drops_last_turn: purpose == Purpose::WorkWithoutLastTurn,
+            server: (self.ahub.display().to_string(), [DRIVEN_VARIABLE.into(), worker.marker()]),
+            log: self.transcript.share()?,
+            report: Arc::new(move |report| drop(events.send(Event::Reported(number, report)))),
+        };
+        self.agent.wire = Some(match agents::client(&worker.kind) {
+            Some(client) => client.drive(start)?,
+            // LOCAL WORKER GOES HERE
+            None => acp::start(start)?,
+        });
+        Ok(())
+    }
+
+    pub(super) fn agent_is_ready(&mut self) -> Result<()> {
+        self.agent.is_ready = true;
+        self.worker.life.starts += 1;
+        self.transcript.note("Ready.");
+        self.hub.save_worker(&self.worker)
+    }
+
+    /// Clients store a conversation only once it has had a prompt.
+    pub(super) fn keep_conversation(&mut self) -> Result<()> {
+        let life = &mut self.worker.life;
+        if life.is_read_only
+            || self.agent.is_fresh
+            || self.agent.conversation.is_none()
+            || life.resume == self.agent.conversation
+        {
+            return Ok(());
+        }
+        life.resume.clone_from(&self.agent.conversation);
+        self.hub.save_worker(&self.worker)
+    }
+
+    pub(super) fn agent_has_died(&mut self, status: &str) -> Result<()> {
+        let was_ready = self.agent.is_ready;
+        self.agent.end();
+        self.deaths += 1;
+        if let Some(turn) = self.cut_turn_short()?.filter(|turn| turn.review.is_none()) {
+            self.unfinished = Some(turn.prompt);
+        }
+        // It may be the conversation that it cannot load.
+        let is_worth_retrying = was_ready || self.worker.life.resume.take().is_some();
+        if self.deaths > MAX_DEATHS || !is_worth_retrying {
+            return Err(Error::failed(format!("keep {} running", self.worker.kind), status).into());
+        }
+        self.transcript.note(format_args!("The agent ended ({status}), and is being started again."));
+        self.start_agent(Purpose::Work)
+    }
+}
