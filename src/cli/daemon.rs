@@ -72,10 +72,8 @@ pub fn restart(ui: &Ui, hub: &Hub, dry_run: bool) -> Result<()> {
             } else {
                 format!("It would wait for {}.", list(&busy))
             });
-            page.line(format_args!(
-                "It would restart {}.",
-                list(peers.iter().map(PeerName::as_str).chain(["the daemon"]))
-            ));
+            let headless = if peers.is_empty() { String::new() } else { format!(", and resume {}", list(&peers)) };
+            page.line(format_args!("It would restart the daemon{headless}."));
         };
         return ui.report(&json!({"waits_for": busy, "peers": peers}), render).map(drop);
     }

@@ -144,6 +144,16 @@ impl Hub {
         Self { caller, ..self }
     }
 
+    pub fn session_in_process(&self, pid: u32) -> Result<Option<Sighting>> {
+        self.read(|state| {
+            let mut sessions =
+                state.agents().filter(|it| state.is_own(&it.id)).filter_map(|it| it.attached_session().cloned());
+            let found =
+                sessions.find(|it| it.process.as_ref().is_some_and(|it| it.pid == pid && !process::is_gone(it)));
+            Ok(found.and_then(|mut it| Some(Sighting { id: it.ids.pop()?, client: it.client, pid: Some(pid) })))
+        })
+    }
+
     /// The attached session whose client is the nearest ancestor of this process, for a caller with no session id.
     pub fn session_by_ancestry(&self) -> Result<Option<Sighting>> {
         self.read(|state| {

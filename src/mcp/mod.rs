@@ -111,7 +111,13 @@ impl Options {
     /// The caller is never the person. With nothing else to go by, this server's own life is a session.
     fn hub_for(&self, meta: &Map<String, Value>) -> Result<Hub> {
         if let Some(seen) = agents::session_of_call(meta) {
-            return self.open(Caller::session(seen));
+            let hub = self.open(Caller::session(seen.clone()))?;
+            // The variables may be those of the client in whose shell this server's client was started.
+            let own = seen.pid.map(|parent| hub.session_in_process(parent)).transpose()?.flatten();
+            return Ok(match own.filter(|own| own.client != seen.client) {
+                Some(own) => hub.for_caller(Caller::session(own)),
+                None => hub,
+            });
         }
         if let Some(name) = self.named.clone().filter(|name| !name.is_user()) {
             return self.open(Caller::Named(name));

@@ -136,8 +136,8 @@ pub trait Words: Copy + 'static {
 
     /// In any letter case, with `-` for `_`.
     fn from_word(text: &str) -> Option<Self> {
-        let text = text.trim().replace('-', "_");
-        Self::ALL.iter().copied().find(|it| it.word().eq_ignore_ascii_case(&text))
+        let fold = |byte: u8| if byte == b'-' { b'_' } else { byte.to_ascii_lowercase() };
+        Self::ALL.iter().copied().find(|it| it.word().bytes().map(fold).eq(text.trim().bytes().map(fold)))
     }
 
     fn words() -> impl Iterator<Item = &'static str> {

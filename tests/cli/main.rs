@@ -3,6 +3,7 @@
 #![expect(clippy::unwrap_used, reason = "a failure in a test's helper should fail the test")]
 
 mod across;
+mod approvals;
 mod bisect;
 mod board;
 mod briefing;
@@ -15,12 +16,14 @@ mod demo;
 mod doctor;
 mod git_hooks;
 mod handover;
+mod headless;
 mod history;
 mod hook_managers;
 mod identity;
 mod import;
 mod interleaving;
 mod landing;
+mod launchers;
 mod ledger;
 mod local;
 mod log;

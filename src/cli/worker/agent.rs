@@ -7,9 +7,8 @@ use super::{Driver, Event};
 use crate::agents::drive::{Start, Wire, acp};
 use crate::agents::{self, DRIVEN_VARIABLE};
 use crate::cli::launch::{LOCAL, command_for};
-use crate::hub::Result;
 use crate::hub::session::Activity;
-use crate::sys::Error;
+use crate::hub::{Error, Result};
 
 /// An agent that dies this many times without ending a turn is given up.
 const MAX_DEATHS: u32 = 3;
@@ -102,7 +101,7 @@ impl Driver {
         // It may be the conversation that it cannot load.
         let is_worth_retrying = was_ready || self.worker.life.resume.take().is_some();
         if self.deaths > MAX_DEATHS || !is_worth_retrying {
-            return Err(Error::failed(format!("keep {} running", self.worker.kind), status).into());
+            return Err(Error::invalid(format!("the agent ended: {status}"), "see what it printed"));
         }
         self.transcript.note(format_args!("The agent ended ({status}), and is being started again."));
         self.start_agent(Purpose::Work)

@@ -38,7 +38,8 @@ impl Transcript {
     }
 
     pub fn note(&mut self, text: impl Display) {
-        self.line(format_args!("* {}", shortened(text.to_string().trim_end(), MAX_NOTE)));
+        let text = shortened(&text.to_string(), MAX_NOTE).split_whitespace().collect::<Vec<_>>().join(" ");
+        self.line(format_args!("* {text}"));
     }
 
     pub fn words(&mut self, text: &str) {

@@ -139,7 +139,11 @@ impl Hub {
         while self.worker(&worker.name).is_none_or(|now| now.life.starts <= worker.life.starts) {
             if !is_alive() || Instant::now() > deadline {
                 let text = fs::read(self.transcript_of(&worker.name)).unwrap_or_default();
-                let last = String::from_utf8_lossy(&text).lines().last().unwrap_or("it gave no answer").to_owned();
+                let last = String::from_utf8_lossy(&text)
+                    .lines()
+                    .last()
+                    .map_or("it gave no answer", |it| it.trim_start_matches("* "))
+                    .to_owned();
                 let cause = format!("{last} (`ahub watch {}` has more)", worker.name);
                 return Err(sys::Error::failed(format!("start {}", worker.name), cause).into());
             }

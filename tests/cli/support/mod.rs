@@ -1,5 +1,6 @@
 //! A scratch repository with nothing of the caller's environment in it, and stand-ins for the clients' side of things.
 
+pub mod acp;
 mod board;
 mod clones;
 mod env;
