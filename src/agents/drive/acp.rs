@@ -192,7 +192,13 @@ impl Turn {
         let (title, input) = (text_of(&known["title"]), &known["rawInput"]);
         let tool = match text_of(&known["kind"]) {
             "execute" => {
-                Tool::Shell { command: input["command"].as_str().unwrap_or(title).into(), in_background: false }
+                // With no input, Gemini CLI has the command as the title, and Kimi Code as the first text.
+                let text =
+                    items("content").find_map(|part| part["content"]["text"].as_str()).filter(|_| title == "Bash");
+                Tool::Shell {
+                    command: input["command"].as_str().or(text).unwrap_or(title).into(),
+                    in_background: false,
+                }
             }
             "edit" if !edits.is_empty() => Tool::Edit(edits),
             "read" | "search" | "think" | "fetch" => Tool::Passive,

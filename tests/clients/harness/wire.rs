@@ -149,7 +149,9 @@ fn response_events(id: u32, step: &Step) -> Vec<Value> {
     vec![
         json!({"type": "response.created", "response": response}),
         json!({"type": "response.output_item.done", "output_index": 0, "item": item}),
-        json!({"type": "response.completed", "response": response}),
+        json!({"type": "response.completed", "response": {
+            "id": response["id"], "usage": {"input_tokens": 1, "output_tokens": 1, "total_tokens": 2},
+        }}),
     ]
 }
 
