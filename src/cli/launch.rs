@@ -70,6 +70,7 @@ pub fn run(ui: &Ui, globals: &Globals, kind: &str, launcher: &Launcher) -> Resul
         }
     }
     let command = (kind != LOCAL).then(|| command_for(&hub, kind)).transpose()?;
+    (kind == LOCAL).then(|| hub.worker_settings()).transpose()?;
     hub.create()?;
     let name = hub.name_for(kind, globals.acting_as.clone())?;
     let dir = prepare(ui, &hub, client, launcher.worktree.then_some(&name))?.unwrap_or_else(|| directory(globals));
@@ -144,6 +145,9 @@ fn prepare(ui: &Ui, hub: &Hub, client: Option<&dyn Client>, worktree: Option<&Pe
 
 fn new_worker(hub: &Hub, kind: &str, name: PeerName, dir: &Path, launcher: &Launcher) -> Result<Worker> {
     let instance = hub.crew()?.instances.remove(&name);
+    // Its box is the whole work tree.
+    let top = crate::sys::Project::discover(dir).and_then(|project| project.top).filter(|_| kind == LOCAL);
+    let dir = top.as_deref().unwrap_or(dir);
     Ok(Worker {
         name,
         kind: kind.into(),

@@ -7,7 +7,6 @@ use super::board::Propose;
 use super::memory::Match;
 use super::{Caller, Error, Hub, Result};
 use crate::model::board::Class;
-use crate::model::private::Field;
 use crate::model::secrets;
 use crate::model::settings::Settings;
 use crate::model::text::{Words, list, shortened};
@@ -39,16 +38,15 @@ impl Hub {
         Ok(Settings { guarded: accepted.guarded, ..self.settings.clone() })
     }
 
-    /// The words of the private tasks that the peer named `local` has to work on, for its prompt alone.
+    /// The words of the private tasks that the calling peer has, for its prompt alone.
     pub fn private_assignments(&self) -> Result<String> {
         self.read(|state| {
             let mut text = String::new();
-            for task in state.tasks().filter(|it| it.draft.private && it.state.is_open()) {
-                if task.owner.as_ref().is_some_and(|owner| task.may_go_to(owner)) {
-                    let _ = writeln!(text, "Private task {} ({}):", state.short(&task.id), task.state);
-                    for words in self.confidences_of(state, &task)?.iter().filter(|it| it.field != Field::Check) {
-                        let _ = writeln!(text, "{}: {}", words.field, words.text);
-                    }
+            let claims = state.claims_of(&self.own_peer(state)?);
+            for task in claims.iter().filter(|claim| claim.private).filter_map(|claim| state.task(&claim.task)) {
+                let _ = writeln!(text, "\n[ahub] The words of private task {}:", state.short(&task.id));
+                for words in self.confidences_of(state, &task)? {
+                    let _ = writeln!(text, "{}: {}", words.field, words.text);
                 }
             }
             Ok(text)

@@ -55,6 +55,18 @@ pub fn serve(options: Options) -> sys::Result<()> {
     outcome
 }
 
+/// One call, for a model that this process runs itself.
+pub fn call(hub: &Hub, name: &str, arguments: Value) -> Result<String> {
+    let (Some(parse), Value::Object(arguments)) = (tools::parser(name), arguments) else {
+        return Err(crate::hub::Error::invalid(format!("this is no call of {name}"), "give an object of arguments"));
+    };
+    let reply = hub.execute(parse(arguments)?)?;
+    if reply.needs_receipt() {
+        hub.handed_over(&reply)?;
+    }
+    Ok(json!(reply).to_string())
+}
+
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())

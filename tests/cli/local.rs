@@ -79,6 +79,12 @@ fn only_a_missing_class_is_picked_and_only_from_the_list() {
     let (env, server) = (TestEnv::new(), Server::new([says("Test."), says("refactor")]));
     env.configure(&json!({"local": {"endpoints": server.url}}).to_string());
     assert_eq!(class_of(&env, &["Not accepted yet"]), "implement");
+    insta::assert_snapshot!(env.ahub(&["local"]), @"
+    exit: 2
+    stderr:
+    error: local.endpoints has not been accepted
+    hint: put it in the untracked .agenthub/config.local.json, and run `ahub settings trust`
+    ");
     configure(&env, &json!({"endpoints": server.url, "model": "big", "models": {"triage": "small"}}));
     assert_eq!(class_of(&env, &["implement", "Given"]), "implement");
     assert_eq!(server.bodies().len(), 0);

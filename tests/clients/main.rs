@@ -8,6 +8,8 @@ mod edits;
 mod handover;
 mod harness;
 mod identity;
+#[cfg(target_os = "linux")]
+mod local;
 mod messages;
 mod setup;
 mod story;

@@ -2,6 +2,7 @@
 
 mod bounds;
 mod conversation;
+mod hub_tools;
 mod shell;
 mod tools;
 mod worker;
@@ -10,28 +11,20 @@ use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 
-use serde_json::Value;
-
 use super::drive::{Report, Start, Wire};
 use crate::model::board::Class;
 use crate::model::settings::Settings;
 use crate::sys::{Context, Error, Result};
 use bounds::Bounds;
+pub use hub_tools::HubTools;
 use shell::Shell;
 use worker::{Input, Job, Worker};
-
-pub struct HubTools {
-    /// As MCP lists them.
-    pub list: Vec<Value>,
-    pub call: HubCall,
-}
-
-pub type HubCall = Box<dyn Fn(&str, Value) -> Result<String, String> + Send>;
 
 struct LocalWire {
     inputs: mpsc::Sender<Input>,
     job: Job,
     is_over: Arc<AtomicBool>,
+    shell: Option<Shell>,
 }
 
 /// `settings` must come from `Hub::worker_settings`, which leaves out what the person has not accepted.
@@ -49,7 +42,7 @@ pub fn start(mut start: Start, settings: &Settings, hub_tools: HubTools) -> Resu
     let ((inputs, incoming), is_over) = (mpsc::channel(), Arc::new(AtomicBool::new(false)));
     let worker = Worker {
         bounds,
-        shell,
+        shell: shell.clone(),
         hub_tools,
         signals: settings.team.pii.clone(),
         report: start.report,
@@ -59,7 +52,7 @@ pub fn start(mut start: Start, settings: &Settings, hub_tools: HubTools) -> Resu
     };
     (worker.report)(Report::Ready);
     std::thread::Builder::new().spawn(move || worker.run()).doing("start the local worker")?;
-    Ok(Box::new(LocalWire { inputs, job: Job::default(), is_over }))
+    Ok(Box::new(LocalWire { inputs, job: Job::default(), is_over, shell }))
 }
 
 impl Wire for LocalWire {
@@ -69,6 +62,10 @@ impl Wire for LocalWire {
 
     fn prompt(&mut self, text: &str) {
         let _ = self.inputs.send(Input::Prompt(self.job, text.into()));
+    }
+
+    fn explains_denials(&self) -> bool {
+        true
     }
 
     fn can_steer(&self) -> bool {
@@ -83,5 +80,6 @@ impl Wire for LocalWire {
 impl Drop for LocalWire {
     fn drop(&mut self) {
         self.is_over.store(true, Ordering::Relaxed);
+        self.shell.iter().for_each(Shell::wait_until_tidy);
     }
 }

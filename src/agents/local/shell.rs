@@ -2,14 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{env, fs};
 
 use super::bounds::{Bar, Bounds, CONTROLS, walk};
 use crate::sys::group::{self, End};
+use crate::sys::if_exists;
+use crate::sys::lock::DirLock;
 use crate::worktree::is_dependency_dir;
 
 /// What programs need of the system. Neither `/run` nor `/var` is here, as the host's sockets are there.
@@ -18,8 +21,11 @@ const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /nix/store /etc/alterna
 const MAC_SYSTEM: &str = "/usr /bin /sbin /System/Library /System/Cryptexes /System/Volumes/Preboot/Cryptexes \
     /Library/Developer /Applications/Xcode.app /opt/homebrew /private/etc/ssl /private/var/select /private/var/db/timezone";
 
+#[derive(Clone)]
 pub struct Shell {
     program: PathBuf,
+    /// Held until the work tree is put right after a command.
+    busy: Arc<Mutex<()>>,
 }
 
 /// What must be covered up, with the paths in order so that a directory comes before what is in it.
@@ -28,6 +34,8 @@ struct Survey {
     masks: BTreeMap<PathBuf, Bar>,
     /// Tools' settings, each with its target if it is a link.
     controls: BTreeSet<(PathBuf, Option<PathBuf>)>,
+    /// Closed names that are links, by which alone their targets are known to be closed.
+    links: BTreeMap<PathBuf, PathBuf>,
 }
 
 impl Shell {
@@ -41,23 +49,32 @@ impl Shell {
         let found = which::which_all(name).into_iter().flatten().filter_map(|path| path.canonicalize().ok());
         // The model could rewrite a copy in the project.
         let program = found.into_iter().find(|path| !path.starts_with(&bounds.root));
-        let shell = Self { program: program.ok_or_else(|| format!("{name} is not installed"))? };
+        let shell = Self { program: program.ok_or_else(|| format!("{name} is not installed"))?, busy: Arc::default() };
         shell.confined(bounds, &Survey::default(), "true", &|| false).map(|_| shell)
     }
 
     pub fn run(&self, bounds: &Bounds, script: &str, is_abandoned: &dyn Fn() -> bool) -> Result<String, String> {
-        // Only what exists can be covered, and git does not see an empty directory.
-        let stand_ins = CONTROLS.map(|name| bounds.root.join(name)).into_iter().filter(|it| fs::create_dir(it).is_ok());
-        let (stand_ins, before): (Vec<_>, _) = (stand_ins.collect(), Survey::of(bounds));
+        // Another worker would take the stand-ins away under this command.
+        let (_alone, _busy) = (DirLock::acquire(&bounds.root).map_err(|err| err.to_string())?, self.busy.lock());
+        if is_abandoned() {
+            return Err("stopped".into());
+        }
+        let mode = bounds.root.metadata().map_err(|err| err.to_string())?.permissions();
+        // Only what exists can be covered, and git does not see an empty directory. A killed worker may have left one.
+        let is_ours = |path: &PathBuf| fs::create_dir(path).is_ok() || (path.extension().is_some() && path.is_dir());
+        let stand_ins: Vec<_> = CONTROLS.map(|name| bounds.root.join(name)).into_iter().filter(is_ours).collect();
+        let before = Survey::of(bounds);
         let outcome = self.confined(bounds, &before, script, is_abandoned);
-        let after = Survey::of(bounds);
+        let _ = fs::set_permissions(&bounds.root, mode);
+        let refusals = before.restore(bounds);
         for dir in stand_ins {
             let _ = fs::remove_dir(dir);
         }
-        // No mount can stop such a name from being made deeper down.
-        let made: Vec<_> =
-            after.controls.difference(&before.controls).map(|(path, _)| set_aside(bounds, path)).collect();
-        if made.is_empty() { outcome } else { Err(format!("{}\n{}", outcome.unwrap_or_else(|it| it), made.join("\n"))) }
+        if refusals.is_empty() { outcome } else { Err(refusals + &outcome.unwrap_or_else(|it| it)) }
+    }
+
+    pub fn wait_until_tidy(&self) {
+        drop(self.busy.lock());
     }
 
     fn confined(
@@ -94,12 +111,12 @@ impl Shell {
 }
 
 /// It is renamed and not deleted, since someone else may have made it meanwhile.
-fn set_aside(bounds: &Bounds, path: &Path) -> String {
-    let shown = path.strip_prefix(&bounds.root).unwrap_or(path).display();
-    match fs::rename(path, path.with_added_extension(format!("refused-{:08x}", fastrand::u32(..)))) {
-        Ok(()) => format!("refused: {shown} {}, and was renamed", Bar::Control),
-        Err(err) => format!("refused: {shown} {}, and could not be renamed: {err}", Bar::Control),
-    }
+fn set_aside(path: &Path) -> std::io::Result<()> {
+    // The command may have taken away the right to.
+    let dir = path.parent().unwrap_or(path);
+    fs::set_permissions(dir, fs::Permissions::from_mode(dir.metadata()?.mode() | 0o700))?;
+    let aside = path.with_added_extension(format!("refused-{:08x}", fastrand::u32(..)));
+    if_exists(fs::rename(path, aside)).map(drop)
 }
 
 impl Survey {
@@ -114,7 +131,10 @@ impl Survey {
                     survey.controls.insert((path.into(), path.read_link().ok()));
                 }
                 match bar {
-                    Some(bar) if file.is_symlink() => survey.masks.extend(path.canonicalize().ok().map(|it| (it, bar))),
+                    Some(_) if file.is_symlink() => {
+                        survey.masks.extend(path.canonicalize().ok().map(|target| (target, Bar::Denied)));
+                        survey.links.extend(path.read_link().ok().filter(|_| is_project).map(|to| (path.into(), to)));
+                    }
                     Some(bar) => drop(survey.masks.insert(path.into(), bar)),
                     None if is_project && file.is_file() && file.nlink() > 1 && !is_installed(top, path) => {
                         linked.entry((file.dev(), file.ino(), file.nlink())).or_default().push(path.into());
@@ -137,11 +157,31 @@ impl Survey {
         survey
     }
 
+    /// Undoes what no mount can prevent: a settings name made deeper down, or a link changed. Returns a line for each.
+    fn restore(&self, bounds: &Bounds) -> String {
+        let mut text = String::new();
+        let mut note = |path: &Path, outcome: std::io::Result<()>| {
+            let shown = path.strip_prefix(&bounds.root).unwrap_or(path).display();
+            let end = outcome.map_or_else(|err| format!("could not be undone: {err}"), |()| "was undone".into());
+            let _ = writeln!(text, "refused: {shown} is closed, and the change to it {end}");
+        };
+        for (link, target) in self.links.iter().filter(|(link, target)| link.read_link().ok().as_ref() != Some(target))
+        {
+            note(link, set_aside(link).and_then(|()| symlink(target, link)));
+        }
+        for (path, _) in Self::of(bounds).controls.difference(&self.controls) {
+            note(path, set_aside(path));
+        }
+        text
+    }
+
     /// Directories that must keep their names, or what they hold would slip from under a rule about paths.
     fn pinned<'a>(&'a self, root: &Path) -> BTreeSet<&'a Path> {
         let by_path = self.masks.iter().filter(|(_, bar)| matches!(bar, Bar::Denied | Bar::Private | Bar::Control));
         by_path
-            .flat_map(|(path, _)| path.ancestors().skip(1))
+            .map(|(path, _)| path)
+            .chain(self.links.keys())
+            .flat_map(|path| path.ancestors().skip(1))
             .filter(|dir| dir.starts_with(root) && *dir != root)
             .collect()
     }

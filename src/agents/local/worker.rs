@@ -15,18 +15,10 @@ use super::tools::{self, Request};
 use crate::agents::drive::{Ending, Report, Reporter, text_of};
 use crate::hub::session::{Tool, ToolCall};
 use crate::model::board::Class;
-use crate::model::private::{STUB, Signals};
+use crate::model::private::Signals;
 use crate::model::text::shortened;
 use crate::model::turns::Tokens;
 use crate::sys::chat::{self, Call, Query};
-
-/// The hub's tools in a private turn, each with the argument that it needs words for. Only a task's id gets through.
-const DISCREET: [(&str, Option<&str>); 4] = [
-    ("hub_task_accept", None),
-    ("hub_task_show", None),
-    ("hub_task_done", Some("summary")),
-    ("hub_task_decline", Some("reason")),
-];
 
 #[derive(Clone, Copy, Default)]
 pub struct Job {
@@ -97,7 +89,7 @@ impl Worker {
             *tokens = Tokens::sum(*tokens, reply.tokens.map(|(input, output)| Tokens { input, output }));
             talk.add_reply(&reply);
             (self.report)(if reply.text.is_empty() { Report::Stirs } else { Report::Says(reply.text.clone()) });
-            if reply.calls.is_empty() {
+            if reply.calls.is_empty() && !self.take_news(talk) {
                 return Ok(reply.text);
             }
             for call in reply.calls.iter().take_while(|_| !self.is_over()) {
@@ -116,41 +108,39 @@ impl Worker {
         self.is_over.load(Ordering::Relaxed)
     }
 
-    /// What follows a later prompt belongs to that one.
-    fn take_news(&mut self, talk: &mut Conversation) {
+    /// What follows a later prompt belongs to that one. Returns whether there was any.
+    fn take_news(&mut self, talk: &mut Conversation) -> bool {
+        let mut has_news = false;
         for input in self.incoming.try_iter() {
             match input {
-                Input::Steer(text) if self.waiting.is_empty() => talk.add_news(&self.bounds.hidden.mask(&text)),
+                Input::Steer(text) if self.waiting.is_empty() => {
+                    talk.add_news(&self.bounds.hidden.mask(&text));
+                    has_news = true;
+                }
                 later => self.waiting.push_back(later),
             }
         }
+        has_news
     }
 
     fn offered(&self, job: Job) -> Vec<Value> {
-        let is_allowed = |tool: &&Value| !job.is_private || DISCREET.iter().any(|(name, _)| tool["name"] == *name);
         let function = |tool: &Value| {
             let function =
                 json!({"name": tool["name"], "description": tool["description"], "parameters": tool["inputSchema"]});
             json!({"type": "function", "function": function})
         };
         let own = tools::definitions(self.shell.is_some());
-        own.iter().chain(self.hub_tools.list.iter().filter(is_allowed)).map(function).collect()
+        own.iter().chain(self.hub_tools.offered(job.is_private)).map(function).collect()
     }
 
     fn call(&self, job: Job, Call { name, arguments, .. }: &Call, offered: &[Value]) -> Result<String, String> {
         if !offered.iter().any(|tool| text_of(&tool["function"]["name"]) == name) {
             return Err(format!("there is no tool {name} in this turn"));
         }
-        let mut arguments: Value =
+        let arguments: Value =
             serde_json::from_str(arguments).map_err(|err| format!("the arguments are not JSON: {err}"))?;
         if self.hub_tools.list.iter().any(|tool| tool["name"] == **name) {
-            if job.is_private {
-                arguments = json!({"id": arguments["id"]});
-                if let Some(words) = DISCREET.iter().find(|(tool, _)| tool == name).and_then(|(_, words)| *words) {
-                    arguments[words] = STUB.into();
-                }
-            }
-            let result = (self.hub_tools.call)(name, arguments);
+            let result = self.hub_tools.run(&self.bounds, job.is_private, name, arguments);
             self.pause();
             return result;
         }

@@ -64,7 +64,7 @@ impl Driver {
         };
         self.agent.wire = Some(match agents::client(&worker.kind) {
             Some(client) => client.drive(start)?,
-            // LOCAL WORKER GOES HERE
+            None if worker.kind == LOCAL => self.start_local(start)?,
             None => acp::start(start)?,
         });
         Ok(())

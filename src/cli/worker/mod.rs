@@ -2,6 +2,7 @@
 
 mod agent;
 mod calls;
+mod local;
 mod transcript;
 mod turn;
 

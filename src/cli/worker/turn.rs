@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use super::Driver;
 use super::agent::Purpose;
 use crate::agents::drive::Ending;
+use crate::cli::launch::LOCAL;
 use crate::hub::Result;
 use crate::hub::crew::turns::{Outlook, Parting};
 use crate::hub::session::Activity;
@@ -79,7 +80,10 @@ impl Driver {
         prompt += &advice.context;
         self.agent.has_seen_private_work |= is_private;
         self.agent.wire.iter_mut().for_each(|wire| wire.work_on(class, is_private));
-        self.prompt(&[again.unwrap_or_default(), &prompt].concat());
+        // Only ahub's own worker is known to keep these to a private endpoint.
+        let words =
+            if is_private && self.worker.kind == LOCAL { self.hub.private_assignments()? } else { String::new() };
+        self.prompt(&[again.unwrap_or_default(), &prompt, &words].concat());
         self.turn = Some(Turn {
             prompt,
             review,

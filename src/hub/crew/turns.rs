@@ -28,7 +28,7 @@ pub enum Parting<'a> {
 }
 
 impl Hub {
-    pub(super) fn own_peer(&self, state: &State) -> Result<PeerId> {
+    pub(in crate::hub) fn own_peer(&self, state: &State) -> Result<PeerId> {
         let gone = || Error::invalid("this headless peer is no longer on the roster", "start it again");
         self.caller.peer_id(state).ok_or_else(gone)
     }

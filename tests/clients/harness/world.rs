@@ -51,7 +51,7 @@ impl World {
     }
 
     /// Puts a program on the `PATH`.
-    pub(super) fn link(&self, name: &str, target: &Path) {
+    pub fn link(&self, name: &str, target: &Path) {
         assert!(target.exists(), "{} is missing; `.ci/run clients` installs it", target.display());
         symlink(target, self.root.join("bin").join(name)).unwrap();
     }
@@ -128,6 +128,10 @@ impl World {
         let mut tasks = self.ahub_json(&["board"])["tasks"].as_array().unwrap().clone();
         tasks.sort_by_key(|task| task["id"].as_str().unwrap().parse::<u32>().unwrap());
         tasks.iter().map(|task| task["owner"].as_str().unwrap_or("-").to_owned()).collect()
+    }
+
+    pub fn model_url(&self) -> &str {
+        &self.model.url
     }
 
     pub fn script(&self, steps: impl IntoIterator<Item = Step>) -> Script {
