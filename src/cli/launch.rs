@@ -48,10 +48,8 @@ impl Launched {
     }
 }
 
-pub fn run(ui: &Ui, globals: &Globals, kind: &str, launcher: &Launcher) -> Result<()> {
-    // `--as` names the new peer, and not the caller.
-    let hub = open(&Globals { project: globals.project.clone(), ..Globals::default() })?;
-    hub.check_settings()?;
+/// The client whose terminal UI to open, or `None` for a headless peer.
+fn admit(hub: &Hub, kind: &str, launcher: &Launcher) -> Result<Option<&'static dyn Client>> {
     let client = agents::client(kind);
     let terminal = client.filter(|_| launcher.mode != Some(Mode::Headless));
     match (terminal, launcher) {
@@ -69,6 +67,21 @@ pub fn run(ui: &Ui, globals: &Globals, kind: &str, launcher: &Launcher) -> Resul
             hub.authorize("--mode headless", if launcher.unattended { Access::Person } else { Access::Conductor })?
         }
     }
+    // Without its hooks, a client that has no prompts of its own would ask nobody.
+    if client.is_some() && terminal.is_none() && *hub.caller() != Caller::Person && !init::has_connected(hub, kind) {
+        return Err(Error::invalid(
+            format!("{kind} is not connected here"),
+            format!("the person runs `ahub init --agent {kind}`"),
+        ));
+    }
+    Ok(terminal)
+}
+
+pub fn run(ui: &Ui, globals: &Globals, kind: &str, launcher: &Launcher) -> Result<()> {
+    // `--as` names the new peer, and not the caller.
+    let hub = open(&Globals { project: globals.project.clone(), ..Globals::default() })?;
+    hub.check_settings()?;
+    let (client, terminal) = (agents::client(kind), admit(&hub, kind, launcher)?);
     let command = (kind != LOCAL).then(|| command_for(&hub, kind)).transpose()?;
     (kind == LOCAL).then(|| hub.worker_settings()).transpose()?;
     hub.create()?;

@@ -35,6 +35,10 @@ pub fn has_run(hub: &Hub) -> bool {
     hub.log().exists() && is_installed(hub.project())
 }
 
+pub fn has_connected(hub: &Hub, client: &str) -> bool {
+    has_run(hub) && Ledger::load(hub.project()).is_ok_and(|ledger| ledger.clients.contains(client))
+}
+
 fn is_installed(project: &Project) -> bool {
     Ledger::exists(project) && switch::is_on(project)
 }

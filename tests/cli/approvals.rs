@@ -116,5 +116,7 @@ fn neither_a_file_nor_an_agent_can_loosen_approvals() {
     expect(&env, &agent, "make", true);
     let ada = env.user().with("AHUB_PEER", "ada");
     assert!(ada.ahub(&["acp", "fake", "--unattended"]).stderr.contains("the person"));
+    env.ahub(&["settings", "set", "roles.ada", "conductor"]).success();
+    assert!(ada.ahub(&["pi", "--mode", "headless"]).stderr.contains("pi is not connected here"));
     assert!(env.ahub(&["up"]).stderr.contains("instances.x was not started"));
 }

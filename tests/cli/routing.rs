@@ -28,7 +28,7 @@ fn a_session_that_the_settings_do_not_name_is_offered_nothing() {
     assert_eq!(env.standing("1"), "proposed -");
     assert_snapshot!(env.ahub(&["route", "explain", "1"]), @"
     Task 1 (implement) can go to nobody at present. It is offered as soon as someone can take it.
-      no claude  not named in `roles` or routing.toml, so it takes work with `task next`
+      no claude  neither launched nor named in `roles` or routing.toml, so it takes work with `task next`
     ");
     assert!(!claude.prompt().contains("offered"));
 

@@ -51,6 +51,8 @@ impl Driver {
         let mut command =
             if worker.kind == LOCAL { Command::new(&self.ahub) } else { command_for(&self.hub, &worker.kind)? };
         command.current_dir(&worker.dir).env("PWD", &worker.dir).env(DRIVEN_VARIABLE, worker.marker());
+        // Its hooks are what asks the person.
+        command.env_remove(agents::switch::DISABLE_VARIABLE);
         let start = Start {
             command,
             dir: worker.dir.clone(),

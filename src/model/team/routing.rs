@@ -48,7 +48,7 @@ impl Team {
                 .ok_or_else(|| format!("not among routing.toml's peers for {class}"))?;
             Ok((place, format!("number {} of routing.toml's peers for {class}", place + 1)))
         } else if !self.employs(peer) {
-            Err("not named in `roles` or routing.toml, so it takes work with `task next`".into())
+            Err("neither launched nor named in `roles` or routing.toml, so it takes work with `task next`".into())
         } else if let Some(role) = roles.iter().find(|role| role.suits(class)) {
             Ok((0, format!("its role is {role}")))
         } else if roles.is_empty() || roles.contains(&Role::Implementer) {
