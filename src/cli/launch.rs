@@ -85,7 +85,10 @@ pub fn run(ui: &Ui, globals: &Globals, kind: &str, launcher: &Launcher) -> Resul
     let command = (kind != LOCAL).then(|| command_for(&hub, kind)).transpose()?;
     (kind == LOCAL).then(|| hub.worker_settings()).transpose()?;
     hub.create()?;
-    let name = hub.name_for(kind, globals.acting_as.clone())?;
+    // Private work goes to that name alone, so the worker takes it again with whatever waits there.
+    let own_name =
+        LOCAL.parse().ok().filter(|name: &PeerName| kind == LOCAL && hub.name_for(kind, Some(name.clone())).is_ok());
+    let name = hub.name_for(kind, globals.acting_as.clone().or(own_name))?;
     let dir = prepare(ui, &hub, client, launcher.worktree.then_some(&name))?.unwrap_or_else(|| directory(globals));
     let Some((client, mut command)) = terminal.zip(command) else {
         let launched = start(&hub, &new_worker(&hub, kind, name, &dir, launcher)?)?;

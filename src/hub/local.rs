@@ -19,7 +19,7 @@ struct Errand {
     patience: Duration,
 }
 
-const CLASSIFY: Errand = Errand { class: Class::Triage, max_tokens: 16, patience: Duration::from_secs(3) };
+const CLASSIFY: Errand = Errand { class: Class::Triage, max_tokens: 16, patience: Duration::from_secs(5) };
 const ANSWER: Errand = Errand { class: Class::Summarize, max_tokens: 300, patience: Duration::from_secs(15) };
 
 impl Hub {

@@ -187,6 +187,7 @@ fn private_work_needs_a_private_endpoint_and_stays_off_the_log() {
         assert_eq!(world.owners(), ["-"]);
 
         world.ahub(&["stop", "local"]);
+        world.ahub(&["say", "@local", "Mail that waits must not cost the worker its name"]);
         start(world, true, &[]);
         assert!(script.heard(2).contains("there is no tool hub_send"));
         wait_for(world, &["watch", "local", "--no-follow"], "Zebedee is well");
