@@ -9,15 +9,19 @@ export default function (pi: ExtensionAPI): void {
   const note = (content: string) => ({ customType: "ahub", content, display: true });
   let closeInbox = () => {};
   let isOpen = false;
+  /** It waits for the first prompt, since the start of a session has no answer that the model reads. */
+  let primer = "";
 
   pi.on("session_start", async (_, context) => {
     if (context.mode === "tui") closeInbox = openInbox((text) => pi.sendUserMessage(text, { deliverAs: "followUp" }));
-    await tell("SessionStart", context);
+    primer = (await tell("SessionStart", context)).context;
   });
   pi.on("before_agent_start", async (event, context) => {
     isOpen = true;
     const advice = await tell("UserPromptSubmit", context, { prompt: event.messageType === "user" ? event.prompt : "" });
-    return advice.context ? { message: note(advice.context) } : undefined;
+    const news = [primer, advice.context].filter(Boolean).join("\n");
+    primer = "";
+    return news ? { message: note(news) } : undefined;
   });
   pi.on("tool_call", async ({ toolName, toolCallId, input }, context) => {
     const { refusal } = await tell("PreToolUse", context, { tool_name: toolName, tool_use_id: toolCallId, tool_input: input });

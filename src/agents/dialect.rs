@@ -36,11 +36,15 @@ pub struct Payload<'a> {
     /// Nothing can keep the agent from stopping.
     #[serde(default)]
     is_final: bool,
+    /// A stop hook has kept the agent going already.
+    #[serde(default)]
+    pub stop_hook_active: bool,
     #[serde(borrow)]
     prompt: Option<&'a RawValue>,
     pub tool_name: Option<String>,
-    #[serde(alias = "tool_call_id")]
     tool_use_id: Option<String>,
+    /// No alias, since Qwen Code sends both.
+    tool_call_id: Option<String>,
     #[serde(borrow)]
     tool_input: Option<&'a RawValue>,
     #[serde(borrow)]
@@ -74,7 +78,8 @@ impl<'a> Payload<'a> {
 
     pub fn call(&self, client: &dyn Client) -> ToolCall {
         let (name, input) = (self.tool_name.as_deref().unwrap_or_default(), self.tool_input.map_or("", RawValue::get));
-        let id = self.tool_use_id.clone().unwrap_or_else(|| blake3::hash(input.as_bytes()).to_hex()[..16].into());
+        let id = self.tool_use_id.as_ref().or(self.tool_call_id.as_ref()).cloned();
+        let id = id.unwrap_or_else(|| blake3::hash(input.as_bytes()).to_hex()[..16].into());
         let tool = client.tool(self);
         // These two say it better themselves, and can be large.
         let wording =
@@ -96,7 +101,7 @@ impl<'a> Payload<'a> {
         let turn_end = |outcome| Activity::TurnEnd {
             outcome,
             lingering: self.background_tasks.as_ref().is_some_and(|tasks| !tasks.is_empty()),
-            is_final: self.is_final,
+            is_final: self.is_final || client.stops_regardless(self),
             parting: read(self.last_assistant_message),
         };
         let activity = match client.event_name(self.hook_event_name.as_deref()?) {

@@ -58,6 +58,10 @@ impl Client for Kimi {
         if advice.intervenes { Some(json!({"hookSpecificOutput": refusal})) } else { dialect::reply(event, advice) }
     }
 
+    fn stops_regardless(&self, payload: &Payload<'_>) -> bool {
+        payload.stop_hook_active
+    }
+
     fn drive(&self, mut start: Start) -> Result<Box<dyn Wire>> {
         start.choose_model().arg("acp");
         acp::start(start)
@@ -78,5 +82,10 @@ impl Installer for Kimi {
             vec![in_home("mcp.json", home_server, !serve)],
         ]
         .concat())
+    }
+
+    fn next_step(&self, fresh: &[&Placement]) -> Option<&'static str> {
+        let step = "Trust this folder when `kimi` asks. Until then it lacks ahub's tools.";
+        fresh.iter().any(|it| it.is_in_use() && it.path.ends_with(".kimi-code/mcp.json")).then_some(step)
     }
 }

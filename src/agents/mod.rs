@@ -17,6 +17,7 @@ mod pi;
 mod qwen;
 pub mod switch;
 mod tools;
+mod transcript;
 
 use std::path::Path;
 
@@ -98,6 +99,16 @@ pub trait Client: install::Installer + Sync {
     /// Whether the call in a post-tool hook's payload did what it set out to.
     fn succeeded(&self, _payload: &Payload<'_>) -> bool {
         true
+    }
+
+    /// The running turn's prompt, from a client that raises no prompt hook when it is woken.
+    fn prompt_on_record(&self, _payload: &Payload<'_>) -> Option<String> {
+        None
+    }
+
+    /// Whether it would drop the reason for going on that its stop hook gave, and any mail within that.
+    fn stops_regardless(&self, _payload: &Payload<'_>) -> bool {
+        false
     }
 
     /// Where the daemon can find the session whose hook this process is.

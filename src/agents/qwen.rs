@@ -1,10 +1,13 @@
 //! Qwen Code, which follows Claude Code's hooks and has an inbox socket much like it.
 
+use gix::bstr::ByteSlice;
+use serde_json::Value;
+
 use super::dialect::Payload;
-use super::drive::{Start, Wire, acp};
+use super::drive::{Start, Wire, acp, text_of};
 use super::install::{Installer, Placement, Site};
 use super::tools::{self, ToolNames};
-use super::{Client, Hearing, Profile, host, inbox, variable};
+use super::{Client, Hearing, Profile, host, inbox, transcript, variable};
 use crate::hub::session::Tool;
 use crate::hub::waking::Address;
 use crate::model::peer::Sighting;
@@ -37,6 +40,13 @@ impl Client for Qwen {
 
     fn tool(&self, payload: &Payload<'_>) -> Tool {
         tools::classify(payload, &TOOLS)
+    }
+
+    fn prompt_on_record(&self, payload: &Payload<'_>) -> Option<String> {
+        let tail = transcript::tail(payload.transcript_path.as_ref()?)?;
+        let mut records = tail.lines().rev().filter_map(|line| serde_json::from_slice::<Value>(line).ok());
+        let prompt = records.find(|record| record["type"] == "user")?;
+        Some(prompt["message"]["parts"].as_array()?.iter().map(|part| text_of(&part["text"])).collect())
     }
 
     fn address(&self, session_id: &str, _: &Payload<'_>) -> Address {

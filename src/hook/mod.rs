@@ -49,10 +49,13 @@ impl Hook {
             let is_wanted =
                 |it: &HookEvent| driven.is_none() || (client.has_hooks_when_driven() && it.activity.is_about_calls());
             let Some(event) = payload.event(client).filter(is_wanted) else { return Ok(()) };
-            if let (Some(_), Activity::ToolStart(call)) = (driven, &event.activity)
+            if let (Some(_), Activity::ToolStart(call)) = (&driven, &event.activity)
                 && let Err(reason) = hub.clear_call(call, Via::Hook)
             {
                 return answer(client.reply(name, &Advice::refusal(reason)));
+            }
+            if driven.is_none() {
+                hub.catch_up_on_waking(&event, || client.prompt_on_record(payload))?;
             }
             let advice = hub.on_hook(&event)?;
             answer(client.reply(name, &advice))?;

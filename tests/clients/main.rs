@@ -11,6 +11,7 @@ mod identity;
 #[cfg(target_os = "linux")]
 mod local;
 mod messages;
+mod mixed_team;
 mod setup;
 mod story;
 mod team;

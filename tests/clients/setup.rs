@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::json;
 
-use crate::harness::{World, claude, codex, eventually, isolated};
+use crate::harness::{Agent, World, claude, codex, eventually, isolated};
 
 /// Each client gets one primer, claims a task without being asked for permission, and has its edit recorded.
 #[track_caller]
@@ -154,5 +154,28 @@ fn the_stand_alone_hook_warns_claude_and_lets_the_edit_through() {
         [ahub] Leave their lines as they are.
         "#);
         assert!(world.read("LICENSE").starts_with("Ours\n"));
+    });
+}
+
+#[test]
+fn uninstalling_leaves_the_other_clients_settings_as_they_were() {
+    isolated(|world| {
+        for agent in [Agent::Kimi, Agent::Qwen, Agent::Gemini, Agent::Opencode, Agent::Pi] {
+            agent.install(world);
+        }
+        let list = "find .kimi-code .qwen .gemini .config .pi -type f -exec cksum {} + | sort";
+        let files = || {
+            let at_home = world.run(world.command("sh", &world.home).args(["-c", list]));
+            at_home + &world.git(&["status", "--porcelain", "--ignored"])
+        };
+        let before = files();
+        world.ahub(&["init"]);
+        let set_up = files();
+        for path in ["opencode/plugins/ahub-", "agent/extensions/ahub-", "!! .kimi-code/", "!! .qwen/", "!! .gemini/"] {
+            assert!(set_up.contains(path), "{path} in {set_up}");
+        }
+        assert_eq!(world.git(&["status", "--porcelain"]), "");
+        world.ahub(&["uninstall"]);
+        assert_eq!(files(), before);
     });
 }

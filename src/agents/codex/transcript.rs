@@ -1,8 +1,6 @@
 //! Reading from a session's transcript whether its turn is over, and how much quota is left. A turn that fails raises
 //! no hook, and no hook tells of quota.
 
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
 use gix::bstr::ByteSlice;
@@ -13,12 +11,11 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::agents::transcript::tail;
 use crate::hub::waking::Pulse;
 use crate::model::team::{LimitError, Reading, Usage, Window};
 use crate::model::turns::TurnState;
 
-/// A turn's end is among the last lines, and holds the model's last words.
-const TAIL_BYTES: u64 = 256 * 1024;
 const DAY_MIN: u32 = 24 * 60;
 
 #[derive(Deserialize)]
@@ -87,13 +84,6 @@ pub fn usage(transcript: &Path) -> Usage {
     };
     let latest = last(&tail, "used_percent").map(|TokenCount { rate_limits }| readings(&rate_limits));
     Usage { readings: latest.unwrap_or_default(), limit }
-}
-
-fn tail(transcript: &Path) -> Option<Vec<u8>> {
-    let mut file = File::open(transcript).ok()?;
-    file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(TAIL_BYTES))).ok()?;
-    let mut tail = Vec::new();
-    file.read_to_end(&mut tail).ok().map(|_| tail)
 }
 
 /// The last record of this shape. Only lines that have `word` are parsed.

@@ -207,6 +207,17 @@ impl Hub {
         self.respond(&peer, event, advice)
     }
 
+    /// Starts the turn that `event` is part of, if mail woke the agent and no prompt hook said so.
+    pub fn catch_up_on_waking(&self, event: &HookEvent, prompt: impl FnOnce() -> Option<String>) -> Result<()> {
+        let may_be_first = matches!(event.activity, Activity::ToolStart(_) | Activity::TurnEnd { .. });
+        let Caller::Session { seen, .. } = &self.caller else { return Ok(()) };
+        let Some(text) = (may_be_first && event.lane.is_none()).then(prompt).flatten() else { return Ok(()) };
+        match self.read(|state| Ok(attached_peer(state, seen)))? {
+            Some(peer) if peer.client_turns().next().is_none() => self.begin_turn(&peer, event, &text, false),
+            _ => Ok(()),
+        }
+    }
+
     fn respond(&self, peer: &Peer, event: &HookEvent, mut advice: Advice) -> Result<Advice> {
         let moment = match &event.activity {
             Activity::SessionStart { .. } | Activity::Asking => None,

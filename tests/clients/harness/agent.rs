@@ -4,8 +4,8 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::world::clients_dir;
-use super::{Script, Step, World, claude, codex, sign_in};
+use super::world::{Running, clients_dir};
+use super::{Script, Step, Terminal, World, claude, codex, sign_in};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Agent {
@@ -46,16 +46,34 @@ impl Agent {
     }
 
     /// One session of one turn, started with no help from ahub.
-    #[track_caller]
-    pub fn run(self, world: &World, script: &Script) {
+    pub fn start(self, world: &World, script: &Script) -> Running {
         let args: &[&str] = match self {
             Self::Claude | Self::Kimi | Self::Pi => &["-p"],
             Self::Codex => &["exec"],
             Self::Qwen | Self::Gemini => &["--approval-mode", "yolo", "-p"],
             Self::Opencode => &["run"],
         };
-        let printed = world.run(world.command(self.name(), &world.repo).args(args).arg(&script.prompt));
-        assert!(printed.contains(&script.ending), "{printed}");
+        world.spawn(world.command(self.name(), &world.repo).args(args).arg(&script.prompt))
+    }
+
+    /// The terminal UI, ready for a prompt, and asking nothing before a call.
+    #[track_caller]
+    pub fn open(self, world: &World) -> Terminal<'_> {
+        let (command, ready): (&[&str], _) = match self {
+            Self::Claude => return claude::open(world),
+            Self::Codex => {
+                codex::use_code_mode(world);
+                return codex::open_again(world);
+            }
+            Self::Kimi => (&["kimi", "--yolo"], "context:"),
+            Self::Qwen => (&["qwen", "--approval-mode", "yolo"], "Type your message"),
+            Self::Gemini => (&["gemini", "--approval-mode", "yolo"], "Type your message"),
+            Self::Opencode => (&["opencode"], "Ask anything"),
+            Self::Pi => (&["pi"], "scripted"),
+        };
+        let terminal = Terminal::open(world, &world.repo, command);
+        terminal.wait_for(ready);
+        terminal
     }
 
     pub fn mcp(self, tool: &str, input: Value) -> Step {

@@ -16,10 +16,10 @@ pub use agent::Agent;
 pub use isolation::isolated;
 pub use model::{Script, Step};
 use terminal::Terminal;
-pub use world::World;
+pub use world::{Running, World};
 
 /// Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_mins(1);
+const PATIENCE: Duration = Duration::from_mins(2);
 
 /// Polls until `probe` succeeds. Its last error says what was seen instead.
 #[track_caller]

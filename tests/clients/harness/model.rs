@@ -26,6 +26,8 @@ pub enum Step {
     },
     /// Holds back the next reply until [`Script::release`].
     Hold,
+    /// Gives this reply to each request, until one brings the text.
+    RepeatUntil(&'static str, Box<Step>),
     /// An error that no client retries.
     Fail,
     /// The error of an account that is out of quota until the year 2100.
@@ -66,6 +68,15 @@ impl Script {
         })
     }
 
+    /// The first news that has `text`.
+    #[track_caller]
+    pub fn hears(&self, text: &str) -> String {
+        eventually(|| {
+            let heard = &self.progress.lock().unwrap().heard;
+            heard.iter().find(|news| news.contains(text)).cloned().ok_or_else(|| format!("{text:?} after {heard:#?}"))
+        })
+    }
+
     /// ahub's own lines in [`Self::heard`], without what the client wraps them in.
     #[track_caller]
     pub fn told(&self, steps: usize) -> String {
@@ -90,11 +101,16 @@ impl Script {
     }
 
     async fn reply(&self, news: String) -> Step {
-        self.progress.lock().unwrap().heard.push(news);
+        self.progress.lock().unwrap().heard.push(news.clone());
         loop {
             let step = self.progress.lock().unwrap().steps.pop_front();
             match step.expect("only an unfinished script is asked") {
                 Step::Hold => self.gate.notified().await,
+                Step::RepeatUntil(text, _) if news.contains(text) => {}
+                Step::RepeatUntil(text, reply) => {
+                    self.progress.lock().unwrap().steps.push_front(Step::RepeatUntil(text, reply.clone()));
+                    return *reply;
+                }
                 step => return step,
             }
         }

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use super::World;
 use super::world::write;
 
-pub const VARIABLES: [(&str, &str); 10] = [
+pub const VARIABLES: [(&str, &str); 11] = [
+    ("KIMI_CODE_TRUST_WORKSPACE", "1"),
     ("KIMI_DISABLE_TELEMETRY", "1"),
     ("KIMI_CODE_NO_AUTO_UPDATE", "1"),
     ("GEMINI_API_KEY", "dummy"),

@@ -114,7 +114,9 @@ fn message_events(id: u32, model: &Value, step: &Step) -> Vec<Value> {
             json!({"type": "input_json_delta", "partial_json": input.to_string()}),
             "tool_use",
         ),
-        Step::Hold | Step::Fail | Step::Limit | Step::Report { .. } => unreachable!("these are no replies"),
+        Step::Hold | Step::RepeatUntil(..) | Step::Fail | Step::Limit | Step::Report { .. } => {
+            unreachable!("these are no replies")
+        }
     };
     let usage = json!({"input_tokens": 1, "output_tokens": 1});
     let message = json!({
@@ -143,7 +145,9 @@ fn response_events(id: u32, step: &Step) -> Vec<Value> {
             "type": "function_call", "call_id": call_id, "namespace": namespace, "name": tool,
             "arguments": input.to_string(),
         }),
-        Step::Hold | Step::Fail | Step::Limit | Step::Report { .. } => unreachable!("these are no replies"),
+        Step::Hold | Step::RepeatUntil(..) | Step::Fail | Step::Limit | Step::Report { .. } => {
+            unreachable!("these are no replies")
+        }
     };
     let response = json!({"id": format!("resp_{id}")});
     vec![
@@ -163,7 +167,9 @@ fn chat_reply(id: u32, request: &Value, step: &Step) -> Response {
             let call = json!({"index": 0, "id": format!("call_{id}"), "type": "function", "function": function});
             (json!({"role": "assistant", "content": null, "tool_calls": [call]}), "tool_calls")
         }
-        Step::Hold | Step::Fail | Step::Limit | Step::Report { .. } => unreachable!("these are no replies"),
+        Step::Hold | Step::RepeatUntil(..) | Step::Fail | Step::Limit | Step::Report { .. } => {
+            unreachable!("these are no replies")
+        }
     };
     let reply = |object: &str, choice: Value| json!({"id": format!("chat_{id}"), "object": object, "created": 0, "model": request["model"], "choices": [choice]});
     let spent = |mut reply: Value| {
@@ -183,7 +189,9 @@ fn gemini_reply(streams: bool, step: &Step) -> Response {
     let part = match step {
         Step::Say(text) => json!({"text": text}),
         Step::Call { tool, input, .. } => json!({"functionCall": {"name": tool, "args": input}}),
-        Step::Hold | Step::Fail | Step::Limit | Step::Report { .. } => unreachable!("these are no replies"),
+        Step::Hold | Step::RepeatUntil(..) | Step::Fail | Step::Limit | Step::Report { .. } => {
+            unreachable!("these are no replies")
+        }
     };
     let reply = json!({
         "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
