@@ -111,9 +111,10 @@ fn catching_up(repo: &Repo, rounds: usize) {
         repo.time(&["--as", "owner", "task", "checkpoint", task, &format!("Step {round}")])
     });
     table.row("remember", None, |round| repo.time(&["remember", &format!("Finding {round}")]));
-    let readings: [&[&str]; 8] = [
+    let readings: [&[&str]; 9] = [
         &["--as", "reader", "brief"],
         &["overview"],
+        &["report"],
         &["request", "list"],
         &["memory", "search", "lock cache"],
         &["ask", "why the lock"],

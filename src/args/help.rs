@@ -9,7 +9,7 @@ use super::Cli;
 const GROUPS: [(&str, &[&str]); 12] = [
     ("Every day", &["up", "status", "board", "turns", "undo", "say", "problems"]),
     ("Tasks and peers", &["task", "review", "roster", "run", "check-path", "preflight", "request"]),
-    ("Catching up and remembering", &["brief", "overview", "remember", "memory", "ask"]),
+    ("Catching up and remembering", &["brief", "overview", "report", "remember", "memory", "ask"]),
     ("Git", &["blame", "commit", "conflicts", "worktree", "bisect"]),
     ("Running a team", &["backlog", "release", "route", "budget", "deliverables", "land", "order", "tick"]),
     ("Starting agents", &["agents", "claude", "codex", "kimi", "qwen", "gemini", "opencode", "pi", "local", "acp"]),

@@ -25,8 +25,9 @@ use clap::{Args, ColorChoice, FromArgMatches, Parser, Subcommand};
 pub use help::command;
 
 use crate::hub::board::PAGE;
-use crate::hub::{Error, Request, Result, conflicts, deliverables, roster};
+use crate::hub::{Error, Request, Result, conflicts, deliverables, report, roster};
 use crate::model::id::{PeerName, PeerRef, TaskRef};
+use crate::model::report::Grouping;
 use crate::model::text::Words;
 
 /// One task board, conflict warnings and per-turn undo for coding agents that share a git repository
@@ -210,6 +211,20 @@ pub enum Operation {
     History(history::Command),
     #[command(flatten)]
     Crew(crew::Operation),
+    /// Add up a period's turns, tokens, conflicts, checks and reviews
+    Report {
+        /// A time such as 24h or 7d, or a date
+        #[arg(long, value_name = "WHEN", value_parser = time::moment, default_value = "7d")]
+        since: jiff::Timestamp,
+        /// Review one day: today, yesterday or a date
+        #[arg(long, value_parser = time::day, conflicts_with = "since")]
+        day: Option<std::ops::Range<jiff::Timestamp>>,
+        #[arg(long, value_parser = word::<Grouping>(), default_value = "peer")]
+        by: Grouping,
+        /// Show only the N rows with the most turns
+        #[arg(long, value_name = "N")]
+        limit: Option<usize>,
+    },
     /// List approved work, and flag what has changed since its review
     Deliverables {
         /// Show only the newest N
@@ -281,6 +296,10 @@ impl Operation {
             Self::Mail(command) => command.into_request(reader)?,
             Self::Deliverables { limit } => {
                 Request::Deliverables(deliverables::List { limit: reader.limit(limit, PAGE) })
+            }
+            Self::Report { since, day, by, limit } => {
+                let (since, until) = day.map_or((since, None), |day| (day.start, Some(day.end)));
+                Request::Report(report::Report { since, until, by, limit: reader.limit(limit, PAGE) })
             }
             Self::Conflicts { all } => Request::Conflicts(conflicts::merges::Merge { all }),
             Self::CheckPath { file, peer, .. } => {

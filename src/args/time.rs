@@ -1,6 +1,6 @@
 //! Times as people type them.
 
-use jiff::civil::DateTime;
+use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 
@@ -27,4 +27,18 @@ pub fn moment(text: &str) -> Result<Timestamp, &'static str> {
     ago.or_else(|| text.parse().ok())
         .or_else(local)
         .ok_or("it must be a time such as 24h or 7d, or a date such as 2027-01-31")
+}
+
+/// From one local midnight to the next, which is not always 24 hours.
+pub fn day(text: &str) -> Result<std::ops::Range<Timestamp>, &'static str> {
+    let zone = TimeZone::system();
+    let today = zone.to_datetime(Timestamp::now()).date();
+    let date = match text.trim().to_ascii_lowercase().as_str() {
+        "today" => Some(today),
+        "yesterday" => today.yesterday().ok(),
+        date => date.parse().ok(),
+    };
+    let start = |date: Date| zone.to_timestamp(date.into()).ok();
+    date.and_then(|date| Some(start(date)?..start(date.tomorrow().ok()?)?))
+        .ok_or("it must be today, yesterday, or a date such as 2027-01-31")
 }

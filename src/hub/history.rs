@@ -16,7 +16,7 @@ use crate::sys::IoContext;
 
 /// Readers who were away for a night should still find what happened.
 const MIN_AGE: SignedDuration = SignedDuration::from_hours(24);
-const EXPORTED_TOGETHER: u64 = 4096;
+const READ_TOGETHER: u64 = 4096;
 /// The keys whose strings are ids, times, paths or fixed words. Any other may hold what someone wrote.
 const EXPORTED: [&str; 38] = [
     "id",
@@ -96,14 +96,42 @@ impl Hub {
 
     /// Gives `print` a batch of lines at a time, for as long as it says that anyone is reading.
     pub fn export(&self, since: Option<Timestamp>, mut print: impl FnMut(&str) -> Result<bool>) -> Result<()> {
+        self.walk(since, |lost, events| {
+            let gap = (lost > 0).then(|| json!({"gap": lost}));
+            let events = events.iter().filter(|event| Some(event.stamp.at) >= since).map(exported);
+            print(&gap.into_iter().chain(events).map(|line| line.to_string() + "\n").collect::<String>())
+        })
+    }
+
+    /// Visits a period's events. If compaction has taken some of them, it returns the time from which none is missing.
+    pub(super) fn scan_events(
+        &self,
+        since: Timestamp,
+        until: Option<Timestamp>,
+        mut visit: impl FnMut(&Event),
+    ) -> Result<Option<Timestamp>> {
+        let mut known_from = None;
+        self.walk(Some(since), |lost, events| {
+            if lost > 0 {
+                known_from = Some(events.first().map_or_else(now, |event| event.stamp.at)).filter(|&time| time > since);
+            }
+            // Another clone's events can come late, so the period's end is not the walk's.
+            events
+                .iter()
+                .filter(|it| it.stamp.at >= since && until.is_none_or(|end| it.stamp.at < end))
+                .for_each(&mut visit);
+            Ok(true)
+        })?;
+        Ok(known_from)
+    }
+
+    /// `visit` is given how many events are missing before each batch, and says whether to go on.
+    fn walk(&self, since: Option<Timestamp>, mut visit: impl FnMut(u64, &[Event]) -> Result<bool>) -> Result<()> {
         let mut at = since.map_or(Ok(Cursor::new()), |time| self.log.cursor_before(time))?;
         let end = self.read(|state| Ok(state.counters().cursor))?;
         while distance(&at, &end) > 0 {
-            let stretch = self.log.stretch(&at, &end, EXPORTED_TOGETHER)?;
-            let gap = Some(distance(&at, &stretch.start)).filter(|&lost| lost > 0).map(|lost| json!({"gap": lost}));
-            let events = stretch.events.iter().filter(|event| Some(event.stamp.at) >= since).map(exported);
-            let lines: Vec<_> = gap.into_iter().chain(events).map(|line| format!("{line}\n")).collect();
-            if !print(&lines.concat())? || distance(&at, &stretch.end) == 0 {
+            let stretch = self.log.stretch(&at, &end, READ_TOGETHER)?;
+            if !visit(distance(&at, &stretch.start), &stretch.events)? || distance(&at, &stretch.end) == 0 {
                 break;
             }
             advance(&mut at, &stretch.end);

@@ -25,6 +25,7 @@ mod patch;
 pub mod planning;
 pub mod preflight;
 pub mod private;
+pub mod report;
 pub mod review_brief;
 mod rewind;
 pub mod roster;

@@ -7,7 +7,7 @@ use super::conflicts::merges;
 use super::crew::{approvals, workers};
 use super::{
     Access, Error, Hub, Result, board, briefing, conflicts, deliverables, handover, history, import, mail, memory,
-    orders, planning, preflight, review_brief, roster, settings, sync, team, turns, undo, watchdog,
+    orders, planning, preflight, report, review_brief, roster, settings, sync, team, turns, undo, watchdog,
 };
 use crate::model::board::{Check, CheckState};
 
@@ -94,6 +94,7 @@ operations! {
     "brief --ack",   AnyPeer: Acknowledge(briefing::Acknowledge) => acknowledge -> briefing::Acknowledged;
     "brief --narrate", Person: Narrate(briefing::Narrate)  => narrate       -> briefing::Narration;
     "overview",      AnyPeer: Overview(briefing::Overview) => overview      -> briefing::BriefView;
+    "report",        AnyPeer: Report(report::Report) => report      -> report::ReportView;
 
     "remember",      AnyPeer: Remember(memory::Remember)   => remember      -> memory::MemoryView;
     "memory search", AnyPeer: SearchMemory(memory::Search) => search_memory -> memory::MemoriesView;

@@ -20,6 +20,7 @@ pub mod peer;
 pub mod private;
 pub mod process;
 pub mod refusal;
+pub mod report;
 pub mod rows;
 #[cfg(test)]
 mod sandbox;

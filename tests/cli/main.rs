@@ -34,6 +34,7 @@ mod planning;
 mod private;
 mod quota;
 mod remotes;
+mod report;
 mod routing;
 mod settings;
 mod setup;

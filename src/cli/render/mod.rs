@@ -8,6 +8,7 @@ mod history;
 mod landing;
 mod mail;
 mod memory;
+mod report;
 mod roster;
 mod team;
 mod turns;
@@ -34,6 +35,7 @@ pub fn reply(page: &mut Page, reply: &Reply, as_patch: bool) {
         Reply::Resume(peer) => page.line(format_args!("Resumed {}.", peer.name)),
         Reply::Permit(answer) => roster::permitted(page, answer),
         Reply::Stop(it) => page.line(format_args!("Stopped {}.", it.stopped)),
+        Reply::Report(view) => report::report(page, view),
         Reply::Board(board) => board::board(page, board),
         Reply::ShowTask(task) => board::task(page, task),
         Reply::Propose(task)

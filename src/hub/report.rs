@@ -1,0 +1,112 @@
+//! `ahub report`: what a period's work came to.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{Hub, Result};
+use crate::model::board::TaskState;
+use crate::model::id::{PeerRef, TaskId, TaskRef};
+use crate::model::report::{Figures, Group, Grouping, Tally};
+use crate::model::state::State;
+
+#[derive(Debug)]
+pub struct Report {
+    pub since: Timestamp,
+    /// The end of a day, for its review.
+    pub until: Option<Timestamp>,
+    pub by: Grouping,
+    pub limit: Option<usize>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ReportView {
+    pub since: Timestamp,
+    pub until: Option<Timestamp>,
+    /// The log has been compacted up to here, so the period's earlier part is unknown.
+    pub known_from: Option<Timestamp>,
+    pub by: Grouping,
+    pub total: Figures,
+    /// Those with the most turns first.
+    pub rows: Vec<Row>,
+    pub more_rows: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub day: Option<Day>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Row {
+    /// A peer's name, or a task's id.
+    pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    #[serde(flatten)]
+    pub figures: Figures,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Day {
+    pub approved: Vec<Line>,
+    /// Worked on that day, and still open.
+    pub unfinished: Vec<Line>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Line {
+    pub id: TaskRef,
+    pub title: String,
+    pub state: TaskState,
+    pub owner: Option<PeerRef>,
+}
+
+impl Hub {
+    pub(super) fn report(&self, &Report { since, until, by, limit }: &Report) -> Result<ReportView> {
+        self.read(|state| {
+            let mut tally = Tally::new(by);
+            let known_from = self.scan_events(since, until, |event| tally.take(state, event))?;
+            let oldest = tally.approvals.iter().map(|(_, created, _)| *created).min().filter(|&it| it < since);
+            let earlier =
+                oldest.map(|oldest| self.scan_events(oldest, Some(since), |event| tally.recall(state, event)));
+            tally.finish(earlier.transpose()?.flatten().or(known_from));
+
+            let day = until.map(|_| Day {
+                approved: tally.approvals.iter().filter_map(|(id, ..)| line(state, id)).collect(),
+                unfinished: tally
+                    .worked_on
+                    .iter()
+                    .filter_map(|id| line(state, id))
+                    .filter(|it| it.state.is_open())
+                    .collect(),
+            });
+            let mut groups: Vec<_> = tally.groups.into_iter().collect();
+            groups.sort_by_key(|(_, figures)| std::cmp::Reverse(figures.turns));
+            let more_rows = groups.len().saturating_sub(limit.unwrap_or(usize::MAX));
+            groups.truncate(groups.len() - more_rows);
+            let row = |(group, figures)| match group {
+                Group::Peer(id) => Row { name: state.short(&id).to_string(), title: None, figures },
+                Group::Task(id) => {
+                    Row { name: state.short(&id).to_string(), title: line(state, &id).map(|it| it.title), figures }
+                }
+            };
+            Ok(ReportView {
+                since,
+                until,
+                known_from,
+                by,
+                total: tally.total,
+                rows: groups.into_iter().map(row).collect(),
+                more_rows,
+                day,
+            })
+        })
+    }
+}
+
+fn line(state: &State, id: &TaskId) -> Option<Line> {
+    let task = state.task(id)?;
+    Some(Line {
+        id: state.short(id),
+        title: task.draft.title,
+        state: task.state,
+        owner: task.owner.map(|it| state.short(&it)),
+    })
+}
