@@ -52,7 +52,9 @@ export function hook(client: string, event: string, payload: object): Promise<Ad
     let printed = "";
     child.stdout.setEncoding("utf8").on("data", (chunk: string) => (printed += chunk));
     child.stdin.on("error", () => child.kill()).end(JSON.stringify({ hook_event_name: event, ...payload }));
-    child.on("error", () => done({ context: "" }));
+    // A headless peer's hook is what asks the person, so without it no call goes ahead.
+    const isGate = event === "PreToolUse" && process.env.AHUB_DRIVEN !== undefined;
+    child.on("error", () => done({ context: "", refusal: isGate ? "ahub could not be run." : undefined }));
     child.on("close", () => {
       const reply = printed.endsWith("}\n") ? (JSON.parse(printed) as Reply) : {};
       const output = reply.hookSpecificOutput ?? {};

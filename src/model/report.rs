@@ -161,7 +161,7 @@ impl Tally {
     /// `known_from` is where the log begins, if it has been cut.
     pub fn finish(&mut self, known_from: Option<Timestamp>) {
         for (task, created, peer) in self.approvals.clone() {
-            if Some(created) >= known_from {
+            if Some(created) > known_from {
                 let is_first_pass = !self.sent_back.contains(&task);
                 self.add(peer.as_ref(), Some(&task), |it| count(&mut it.first_pass, is_first_pass));
             }
