@@ -130,6 +130,7 @@ impl World {
         tasks.iter().map(|task| task["owner"].as_str().unwrap_or("-").to_owned()).collect()
     }
 
+    #[cfg(target_os = "linux")]
     pub fn model_url(&self) -> &str {
         &self.model.url
     }
