@@ -6,6 +6,8 @@ use crate::harness::{Agent, Running, Script, Step, World, codex, eventually};
 
 const ORIGINAL: &str = "one\ntwo\nthree\nfour\nfive\nsix\nseven\neight\nnine\n";
 const WARNING: &str = r#"ada has uncommitted changes in a.txt (line 1) for task 1 "Start in Spanish""#;
+/// A word that only the reply to a claim has.
+const CLAIMED: &str = "open_children";
 const MAIL: &str = "Mind the first line";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -36,10 +38,10 @@ fn scenario(world: &World, agent: Agent, mode: Mode, start: impl FnOnce(&Script)
     let is_warned_late = agent == Agent::Gemini && mode == Mode::Headless;
     let hears_late = is_refused || is_warned_late;
     let edit = agent.edit(&path, "nine", "neun");
-    let mut steps = vec![agent.mcp("hub_task_propose", json!({"title": "End in German", "owner": "me"}))];
-    steps.extend([agent.read(&path), edit.clone()]);
+    let claim = agent.mcp("hub_task_propose", json!({"title": "End in German", "owner": "me"}));
+    // Some clients take a prompt before their MCP servers have started.
+    let mut steps = vec![Step::RepeatUntil(CLAIMED, claim.into()), agent.read(&path), edit.clone()];
     steps.extend(is_refused.then_some(edit));
-    let before_mail = steps.len();
     // Headless Codex is steered, which makes it drop the reply that is under way and ask again.
     let is_steered = agent == Agent::Codex && mode == Mode::Headless;
     steps.push(Step::Hold);
@@ -51,8 +53,9 @@ fn scenario(world: &World, agent: Agent, mode: Mode, start: impl FnOnce(&Script)
     let finish = || process.map(|process| process.expect_exit(0));
 
     assert_eq!(script.primed_as(), [name], "{}", script.heard(0));
-    assert!(is_warned_late || is_steered || script.told(3).contains(WARNING), "{}", script.heard(3));
-    script.heard(before_mail);
+    let edited = script.hears(CLAIMED) + 2;
+    assert!(is_warned_late || is_steered || script.told(edited).contains(WARNING), "{}", script.heard(edited));
+    script.heard(edited + usize::from(is_refused));
     assert_eq!(world.owners(), ["ada", name]);
 
     let send = || world.ahub_json(&["--as", "ada", "say", &format!("@{name}"), &format!("[IMPORTANT] {MAIL}")]);
@@ -67,7 +70,7 @@ fn scenario(world: &World, agent: Agent, mode: Mode, start: impl FnOnce(&Script)
     } else {
         let (late, sent) = (hears_late.then(|| world.script_on(MAIL, [])), send());
         script.release();
-        let heard = late.map_or_else(|| script.hears(MAIL), |late| late.heard(0));
+        let heard = late.map_or_else(|| script.heard(script.hears(MAIL)), |late| late.heard(0));
         finish();
         (sent, heard)
     };
@@ -109,7 +112,7 @@ fn in_a_terminal(world: &World, agent: Agent) {
     world.ahub(&["up"]);
     let terminal = agent.open(world);
     scenario(world, agent, Mode::Terminal, |script| {
-        terminal.submit(&script.prompt);
+        terminal.begin(script);
         None
     });
 
@@ -124,7 +127,7 @@ fn in_a_terminal(world: &World, agent: Agent) {
     let text = if is_wakeable { &script.prompt } else { "Are you there?" };
     let sent = world.ahub_json(&["say", &format!("@{}", agent.name()), text]);
     if !is_wakeable {
-        terminal.submit(&script.prompt);
+        terminal.begin(&script);
     }
     assert!(script.heard(0).contains(text), "{}", script.heard(0));
     await_receipt(world, &sent, "completed");
@@ -149,6 +152,28 @@ fn headless(world: &World, agent: Agent) {
     world.ahub(&["stop", agent.name()]);
 }
 
+fn headless_and_attended(world: &World, agent: Agent) {
+    set_up(world, agent);
+    world.ahub(&["up"]);
+    world.ahub(&[agent.name(), "--mode", "headless"]);
+    let script = world.script(["allow", "deny"].map(|file| agent.shell(&format!("echo it ran > {file}"))));
+    world.ahub(&["say", &format!("@{}", agent.name()), &script.prompt]);
+    for verdict in ["allow", "deny"] {
+        let id = eventually(|| {
+            // Its exit code says whether there are any.
+            let printed = world.command("ahub", &world.repo).args(["problems", "--json"]).output().unwrap().stdout;
+            let listed: Value = serde_json::from_slice(&printed).unwrap();
+            let mut requests = listed["problems"].as_array().unwrap().iter().map(|problem| &problem["request"]);
+            let request = requests.find(|request| request.to_string().contains(&format!("> {verdict}")));
+            request.map(|it| it["id"].to_string()).ok_or_else(|| format!("{listed}\n{}", world.turns()))
+        });
+        assert!(!world.repo.join(verdict).exists());
+        world.ahub(&["permit", &id, verdict]);
+    }
+    eventually(|| Some(world.turns()).filter(|turns| !turns.contains("running")).ok_or_else(|| world.turns()));
+    assert_eq!(world.git(&["status", "--porcelain"]), " M a.txt\n?? allow\n");
+}
+
 macro_rules! conformance {
     ($($module:ident: $agent:ident),*) => {$(
         mod $module {
@@ -167,6 +192,11 @@ macro_rules! conformance {
             #[test]
             fn headless() {
                 isolated(|world| super::headless(world, Agent::$agent));
+            }
+
+            #[test]
+            fn headless_and_attended() {
+                isolated(|world| super::headless_and_attended(world, Agent::$agent));
             }
         }
     )*};

@@ -160,7 +160,11 @@ pub fn subagent(script: &Script) -> Step {
 
 /// The same call, made from JavaScript as a model in code mode makes it.
 pub fn in_code_mode(step: Step) -> Step {
-    let Step::Call { namespace, tool, input } = step else { return step };
+    let (namespace, tool, input) = match step {
+        Step::Call { namespace, tool, input } => (namespace, tool, input),
+        Step::RepeatUntil(text, step) => return Step::RepeatUntil(text, in_code_mode(*step).into()),
+        other => return other,
+    };
     let prefix = namespace.map(|namespace| format!("{namespace}__")).unwrap_or_default();
     Step::call("exec", format!("text(await tools.{prefix}{tool}({input}));"))
 }

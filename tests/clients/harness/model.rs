@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use axum::extract::{DefaultBodyLimit, Path, State};
 use axum::http::StatusCode;
@@ -68,12 +69,12 @@ impl Script {
         })
     }
 
-    /// The first news that has `text`.
+    /// After how many replies the model first heard `text`.
     #[track_caller]
-    pub fn hears(&self, text: &str) -> String {
+    pub fn hears(&self, text: &str) -> usize {
         eventually(|| {
             let heard = &self.progress.lock().unwrap().heard;
-            heard.iter().find(|news| news.contains(text)).cloned().ok_or_else(|| format!("{text:?} after {heard:#?}"))
+            heard.iter().position(|news| news.contains(text)).ok_or_else(|| format!("{text:?} after {heard:#?}"))
         })
     }
 
@@ -96,6 +97,10 @@ impl Script {
         self.gate.notify_one();
     }
 
+    pub fn has_begun(&self) -> bool {
+        !self.progress.lock().unwrap().heard.is_empty()
+    }
+
     fn is_finished(&self) -> bool {
         self.progress.lock().unwrap().steps.is_empty()
     }
@@ -109,6 +114,8 @@ impl Script {
                 Step::RepeatUntil(text, _) if news.contains(text) => {}
                 Step::RepeatUntil(text, reply) => {
                     self.progress.lock().unwrap().steps.push_front(Step::RepeatUntil(text, reply.clone()));
+                    // Clients give up on a model that repeats itself too often.
+                    tokio::time::sleep(Duration::from_millis(500)).await;
                     return *reply;
                 }
                 step => return step,

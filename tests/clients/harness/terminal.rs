@@ -1,6 +1,7 @@
 //! A client's terminal UI, in a tmux server that belongs to the test.
 
 use std::path::Path;
+use std::time::Duration;
 
 use super::{Script, Step, World, eventually};
 
@@ -50,6 +51,20 @@ impl<'a> Terminal<'a> {
         tmux(self.world, &["set-buffer", line, ";", "paste-buffer", "-p", "-t", &self.pane]);
         self.wait_for(line);
         self.press("Enter");
+    }
+
+    /// Starts a turn. Some clients take an Enter that comes soon after a paste for a new line, so it is pressed again.
+    #[track_caller]
+    pub fn begin(&self, script: &Script) {
+        self.submit(&script.prompt);
+        eventually(|| {
+            std::thread::sleep(Duration::from_millis(500));
+            if script.has_begun() {
+                return Ok(());
+            }
+            self.press("Enter");
+            Err(self.screen())
+        });
     }
 
     /// One turn. The model's last words show before its stop hook runs, so this waits for ahub to see the end too.
