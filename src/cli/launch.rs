@@ -38,10 +38,7 @@ impl Launched {
         ));
         if self.approvals == ApprovalMode::NeverAsk {
             page.styled(
-                format_args!(
-                    "WARNING: {} edits files and runs commands WITHOUT ASKING, with all of your access.",
-                    self.peer
-                ),
+                format_args!("WARNING: {} edits files and runs commands WITHOUT ASKING.", self.peer),
                 BAD.bold(),
             );
         }

@@ -12,6 +12,8 @@ use crate::sys::{Context, Project, Result};
 
 /// After each round a job rests this many times as long, so that it never competes with the agents' builds.
 const REST_FACTOR: u32 = 4;
+/// So that a burst of writes is one round.
+const SHORTEST_REST: Duration = Duration::from_millis(50);
 
 /// The two are apart, so that a slow merge does not hold up the warnings.
 pub fn announce(project: &Project) -> Result<[Subscription; 2]> {
@@ -53,7 +55,7 @@ fn after_writes(
         for () in writes {
             let (started, daemon) = (Instant::now(), Rc::new(Client::patient(Duration::from_secs(5))));
             let outcome = Hub::open(&dir, Caller::Person, daemon).and_then(|hub| job(&hub));
-            std::thread::sleep(started.elapsed() * REST_FACTOR);
+            std::thread::sleep(SHORTEST_REST.max(started.elapsed() * REST_FACTOR));
             let problem = outcome.err().map(|err| err.to_string());
             if let Some(problem) = problem.as_ref().filter(|_| problem != last_problem) {
                 tracing::warn!("could not {action}: {problem}");

@@ -9,11 +9,12 @@ use super::Driver;
 use super::agent::Purpose;
 use crate::agents::drive::Ending;
 use crate::cli::launch::LOCAL;
+use crate::cli::launch::LOCAL;
 use crate::hub::Result;
 use crate::hub::crew::turns::{Outlook, Parting};
 use crate::hub::session::Activity;
 use crate::model::id::TaskId;
-use crate::model::mail::{Moment, Parcel};
+use crate::model::mail::{Moment, Parcel, holds_mail};
 use crate::model::turns::TurnState;
 use crate::sys::lock::DirLock;
 
@@ -53,7 +54,11 @@ impl Driver {
         outlook.review.take_if(|_| !self.worker.reviews_afresh);
         let wait =
             outlook.wake_time.map(|time| Duration::try_from(time.duration_since(Timestamp::now())).unwrap_or_default());
-        if outlook.review.is_none() && self.unfinished.is_none() && wait != Some(Duration::ZERO) {
+        if outlook.review.is_none()
+            && self.unfinished.is_none()
+            && !holds_mail(&self.preface)
+            && wait != Some(Duration::ZERO)
+        {
             return Ok(wait);
         }
         let (is_review, is_read_only) = (outlook.review.is_some(), self.worker.life.is_read_only);
@@ -73,12 +78,14 @@ impl Driver {
         let (again, earlier) = self.unfinished.take_if(|_| review.is_none()).map(|prompt| (DIED, prompt)).unzip();
         let mut prompt = [earlier, request, Some(mail.text.clone())].into_iter().flatten().collect::<String>();
         // The notices that were due may all have gone stale.
-        if prompt.is_empty() {
+        if prompt.is_empty() && !holds_mail(&self.preface) {
             return Ok(());
         }
         let advice = self.record(Activity::Prompt { text: String::new(), steers: false })?;
         prompt += &advice.context;
-        self.agent.has_seen_private_work |= is_private;
+        // ahub's own worker drops its conversation after private work.
+        self.agent.has_seen_private_work =
+            is_private || (self.agent.has_seen_private_work && self.worker.kind != LOCAL);
         self.agent.wire.iter_mut().for_each(|wire| wire.work_on(class, is_private));
         // Only ahub's own worker is known to keep these to a private endpoint.
         let words =

@@ -8,6 +8,7 @@ mod senses;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
 use senses::{Senses, Signal};
@@ -24,6 +25,9 @@ use crate::sys::{self, Context, Project};
 /// The pause after an errand has failed. It is four times as long after each further failure.
 const FIRST_PAUSE: SignedDuration = SignedDuration::from_millis(250);
 const LONGEST_PAUSE: SignedDuration = SignedDuration::from_mins(1);
+
+/// After a look it rests three times as long, up to this, or a burst of writes would have it take a whole core.
+const LONGEST_REST: Duration = Duration::from_millis(5);
 
 /// At most one of each runs at a time.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -71,11 +75,13 @@ impl Courier {
     fn run(mut self) {
         let mut last_problem = None;
         loop {
+            let started = Instant::now();
             let problem = self.look().err().map(|err| err.to_string());
             if let Some(problem) = problem.as_ref().filter(|_| problem != last_problem) {
                 tracing::warn!("mail is not being delivered live: {problem}");
             }
             last_problem = problem;
+            std::thread::sleep(LONGEST_REST.min(started.elapsed() * 3));
             for (errand, has_succeeded) in self.senses.wait(self.alarm.take()) {
                 self.finish(errand, has_succeeded);
             }
