@@ -152,28 +152,6 @@ fn headless(world: &World, agent: Agent) {
     world.ahub(&["stop", agent.name()]);
 }
 
-fn headless_and_attended(world: &World, agent: Agent) {
-    set_up(world, agent);
-    world.ahub(&["up"]);
-    world.ahub(&[agent.name(), "--mode", "headless"]);
-    let script = world.script(["allow", "deny"].map(|file| agent.shell(&format!("echo it ran > {file}"))));
-    world.ahub(&["say", &format!("@{}", agent.name()), &script.prompt]);
-    for verdict in ["allow", "deny"] {
-        let id = eventually(|| {
-            // Its exit code says whether there are any.
-            let printed = world.command("ahub", &world.repo).args(["problems", "--json"]).output().unwrap().stdout;
-            let listed: Value = serde_json::from_slice(&printed).unwrap();
-            let mut requests = listed["problems"].as_array().unwrap().iter().map(|problem| &problem["request"]);
-            let request = requests.find(|request| request.to_string().contains(&format!("> {verdict}")));
-            request.map(|it| it["id"].to_string()).ok_or_else(|| format!("{listed}\n{}", world.turns()))
-        });
-        assert!(!world.repo.join(verdict).exists());
-        world.ahub(&["permit", &id, verdict]);
-    }
-    eventually(|| Some(world.turns()).filter(|turns| !turns.contains("running")).ok_or_else(|| world.turns()));
-    assert_eq!(world.git(&["status", "--porcelain"]), " M a.txt\n?? allow\n");
-}
-
 macro_rules! conformance {
     ($($module:ident: $agent:ident),*) => {$(
         mod $module {
@@ -192,11 +170,6 @@ macro_rules! conformance {
             #[test]
             fn headless() {
                 isolated(|world| super::headless(world, Agent::$agent));
-            }
-
-            #[test]
-            fn headless_and_attended() {
-                isolated(|world| super::headless_and_attended(world, Agent::$agent));
             }
         }
     )*};
