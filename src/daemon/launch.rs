@@ -155,7 +155,8 @@ fn command(project: &Project, stage: Stage) -> Result<Command> {
     let mut command = detached(project, "daemon")?;
     match stage {
         Stage::Detach => command.process_group(0),
-        Stage::Serve => command.arg("--serve"),
+        // glibc would give each of its threads a heap of its own.
+        Stage::Serve => command.arg("--serve").env("MALLOC_ARENA_MAX", "1"),
     };
     Ok(command)
 }

@@ -211,7 +211,7 @@ fn it_keeps_nothing_of_the_session_that_started_it() {
     caller.run("sh", &["-ec", "ahub up 7>&1 | cat"]).success();
     let pid = running(&env).unwrap();
     let variables = env.sh(&format!("tr '\\0' '\\n' < /proc/{pid}/environ | cut -d= -f1 | sort | xargs"));
-    assert_eq!(variables, "GIT_CONFIG_NOSYSTEM HOME LC_ALL PATH TZ\n");
+    assert_eq!(variables, "GIT_CONFIG_NOSYSTEM HOME LC_ALL MALLOC_ARENA_MAX PATH TZ\n");
     assert_eq!(
         env.sh(&format!("readlink /proc/{pid}/cwd; cut -d' ' -f5,6 /proc/{pid}/stat")),
         format!("/\n{pid} {pid}\n")

@@ -9,7 +9,6 @@ use super::Driver;
 use super::agent::Purpose;
 use crate::agents::drive::Ending;
 use crate::cli::launch::LOCAL;
-use crate::cli::launch::LOCAL;
 use crate::hub::Result;
 use crate::hub::crew::turns::{Outlook, Parting};
 use crate::hub::session::Activity;
