@@ -89,7 +89,10 @@ fn initialize(hub: &Hub, command: &'static str, args: &Init) -> Result<Initializ
 }
 
 pub fn render_init(page: &mut Page, done: &Initialized) {
-    let clients = done.clients.join(" and ");
+    let clients = match &done.clients[..] {
+        [some @ .., last] if !some.is_empty() => format!("{} and {last}", some.join(", ")),
+        few => few.concat(),
+    };
     page.line(match (clients.is_empty(), done.files.skipped.is_empty(), done.files.changed.is_empty()) {
         (true, ..) => format!("The hub is in {}.", done.hub),
         (_, false, _) => format!("Could not finish setting up {clients}."),

@@ -48,7 +48,7 @@ pub fn run(hub: &Hub, daemon_pid: Option<u32>) -> Result<Diagnosis> {
             }
         }
         if ledger.clients.is_empty() {
-            let remedy = format!("install {}, then run `ahub init`", CLIENTS.map(Client::name).join(" or "));
+            let remedy = "install one that `ahub agents` lists, then run `ahub init`";
             add("hub", vec![Finding::note("no agent client is set up", remedy)]);
         }
     } else {

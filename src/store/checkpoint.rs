@@ -135,7 +135,7 @@ pub fn write(
     if base.is_none() {
         shards.insert(FORMAT_FILE.into(), format!("{FORMAT}\n"));
     }
-    let mut editor = gix::objs::tree::Editor::new(root, objects.database()?, objects.hash());
+    let mut editor = gix::objs::tree::Editor::new(root, objects, objects.hash());
     for (name, text) in &shards {
         let edit = if text.is_empty() {
             editor.remove(name.split('/'))

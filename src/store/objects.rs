@@ -3,10 +3,13 @@
 use std::cell::OnceCell;
 use std::path::PathBuf;
 
-use gix::objs::FindExt;
+use gix::objs::{Data, Find, FindExt};
 use gix::oid;
 
 use crate::model::rows::LoadError;
+
+/// A lookup can miss an object that a repack is moving, so one that fails is made again with the packs listed anew.
+const FRESH_LOOKS: usize = 3;
 
 /// Opens the object database on first use, since most commands find all that they need in the journal.
 pub struct Objects {
@@ -30,7 +33,7 @@ impl Objects {
     }
 
     pub fn contains(&self, id: &oid) -> bool {
-        self.database().is_ok_and(|database| gix::objs::Exists::exists(database, id))
+        self.try_find(id, &mut Vec::new()).is_ok_and(|found| found.is_some())
     }
 
     pub fn database(&self) -> Result<&gix::odb::Handle, LoadError> {
@@ -43,12 +46,26 @@ impl Objects {
 
     pub fn read(&self, id: &oid) -> Result<Vec<u8>, LoadError> {
         let mut data = Vec::new();
-        let len = self.database()?.find(id, &mut data)?.data.len();
+        let len = self.find(id, &mut data)?.data.len();
         data.truncate(len);
         Ok(data)
     }
 
     pub fn tree(&self, id: &oid) -> Result<gix::objs::Tree, LoadError> {
-        Ok(self.database()?.find_tree(id, &mut Vec::new())?.into())
+        Ok(self.find_tree(id, &mut Vec::new())?.into())
+    }
+}
+
+impl Find for Objects {
+    fn try_find<'a>(&self, id: &oid, buffer: &'a mut Vec<u8>) -> gix::Result<Option<Data<'a>>> {
+        let mut look =
+            |database: &gix::odb::Handle| Ok(database.try_find(id, buffer)?.map(|it| (it.kind, it.data.len())));
+        let mut found: gix::Result<_> = self.database().map_or(Ok(None), &mut look);
+        for _ in 0..FRESH_LOOKS {
+            if !matches!(found, Ok(Some(_))) {
+                found = gix::odb::at(&self.dir, self.hash).map_err(gix::Error::from_error).and_then(|it| look(&it));
+            }
+        }
+        Ok(found?.map(|(kind, len)| Data::new(&buffer[..len], kind, self.hash)))
     }
 }

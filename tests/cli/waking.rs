@@ -430,9 +430,8 @@ fn storm(with_kills: bool) -> BTreeMap<String, usize> {
         }
         let reply = serde_json::from_str(&env.user().finish(hook).stdout).unwrap_or(Value::Null);
         *heard += &Session::told(&reply);
-        if reply["decision"] != "block" {
-            claude.report("idle");
-        }
+        // The wake that would have opened a turn may not have come yet, and then only this shows that it goes on.
+        claude.report(if reply["decision"] == "block" { "busy" } else { "idle" });
     };
     for round in 0..200 {
         let mut sometime = |odds: u32| (with_kills && random.u32(..odds) == 0).then(|| usual.mul_f64(random.f64()));
