@@ -11,6 +11,7 @@ use super::commit::Draft;
 use super::journal::{self, Record};
 use super::load::Tail;
 use super::objects::Objects;
+use super::pack::Pack;
 use super::{Error, LOG_REF, Log, Result, history};
 use crate::model::event::Event;
 use crate::model::rows::Changes;
@@ -22,6 +23,8 @@ use crate::sys::{durable, loose};
 /// A checkpoint is written when the tail reaches either of these, since every command reads the whole tail.
 const MAX_TAIL_COMMITS: usize = 64;
 const MAX_TAIL_BYTES: usize = 96 * 1024;
+/// A checkpoint that changes more, as after an import, is written as a pack.
+const MAX_LOOSE_SHARDS: usize = 500;
 /// With the rows that it changes.
 pub(super) const USUAL_EVENT_BYTES: usize = 1024;
 
@@ -152,10 +155,16 @@ impl Log {
         for leftover in std::fs::read_dir(&staging_dir).into_iter().flatten().flatten() {
             let _ = std::fs::remove_file(leftover.path());
         }
-        let mut batch = loose::Batch::new(&objects_dir, &staging_dir, objects.hash());
-        let tree = checkpoint::write(objects, old_tree, shards, |kind, bytes| batch.add(kind, bytes))?;
-        let id = batch.add(Kind::Commit, &draft.encode(&tree, parent, true))?;
-        batch.publish_flushed()?;
+        // Compaction would drop a pack that no ref leads to yet, so that must not be running.
+        let wants_pack = shards.len() > MAX_LOOSE_SHARDS;
+        let no_repack = if wants_pack { DirLock::try_acquire(&objects_dir.join("pack"))? } else { None };
+        let is_large = no_repack.is_some();
+        let (mut batch, mut pack) =
+            (loose::Batch::new(&objects_dir, &staging_dir, objects.hash()), Pack::new(objects.hash()));
+        let mut add = |kind, bytes: &[u8]| if is_large { pack.add(kind, bytes) } else { batch.add(kind, bytes) };
+        let tree = checkpoint::write(objects, old_tree, shards, &mut add)?;
+        let id = add(Kind::Commit, &draft.encode(&tree, parent, true))?;
+        if is_large { pack.publish(self) } else { batch.publish_flushed() }?;
         self.move_ref(id, Flush::Yes)?;
         // The write is stored now. Without a journal that matches the ref, readers go to git.
         let hot = Rc::new(Checkpoint::new(objects.clone(), tree, None)).hot_shards().map_err(Error::from);

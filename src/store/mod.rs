@@ -15,6 +15,7 @@ mod identity;
 mod journal;
 mod load;
 mod objects;
+mod pack;
 mod repack;
 mod repair;
 pub mod sync;

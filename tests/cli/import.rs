@@ -157,3 +157,14 @@ fn open_issues_come_through_gh_and_meet_the_tasks_that_link_them() {
     let task = env.json(&["task", "propose", "Again", "--issue", "10"]);
     assert_eq!(json!([task["id"], task["state"], task["detail"]]), json!(["2", "backlog", "It stops\n\nLabels: bug"]));
 }
+
+#[test]
+fn a_large_import_is_one_pack_that_git_and_a_replay_both_accept() {
+    let env = TestEnv::new();
+    let lines: Vec<_> = (1..=1000).map(|n| json!({"id": format!("b-{n}"), "title": format!("Case {n}")})).collect();
+    import(&env, &lines).success();
+    assert!(env.ahub(&["git", "count-objects", "-v"]).success().contains("\npacks: 1\n"));
+    env.ahub(&["git", "fsck", "--strict"]).success();
+    assert_eq!(env.json(&["task", "show", "1000"])["title"], "Case 1000");
+    assert!(env.ahub(&["doctor"]).stdout.contains("agrees with a replay"));
+}
