@@ -3,7 +3,7 @@
 use super::{Error, Hub, Result};
 use crate::model::decision::Decision;
 use crate::model::id::{PeerId, PeerName};
-use crate::model::peer::{Peer, PeerFact, Sighting};
+use crate::model::peer::{Peer, PeerFact, Session, Sighting};
 use crate::model::process::ProcessId;
 use crate::model::state::State;
 use crate::model::team::Role;
@@ -95,6 +95,11 @@ pub(super) fn attached_peer(state: &State, seen: &Sighting) -> Option<Peer> {
     by_id.or_else(|| state.peer_in_process(&seen.client, seen.pid?))
 }
 
+/// Those that are attached in this clone.
+fn own_sessions(state: &State) -> impl Iterator<Item = Session> {
+    state.agents().filter(|peer| state.is_own(&peer.id)).filter_map(|peer| peer.attached_session().cloned())
+}
+
 /// The process whose end would be the end of the session.
 pub(super) fn client_process(seen: &Sighting) -> Option<ProcessId> {
     let found = match seen.pid {
@@ -146,10 +151,8 @@ impl Hub {
 
     pub fn session_in_process(&self, pid: u32) -> Result<Option<Sighting>> {
         self.read(|state| {
-            let mut sessions =
-                state.agents().filter(|it| state.is_own(&it.id)).filter_map(|it| it.attached_session().cloned());
-            let found =
-                sessions.find(|it| it.process.as_ref().is_some_and(|it| it.pid == pid && !process::is_gone(it)));
+            let found = own_sessions(state)
+                .find(|it| it.process.as_ref().is_some_and(|it| it.pid == pid && !process::is_gone(it)));
             Ok(found.and_then(|mut it| Some(Sighting { id: it.ids.pop()?, client: it.client, pid: Some(pid) })))
         })
     }
@@ -157,11 +160,7 @@ impl Hub {
     /// The attached session whose client is the nearest ancestor of this process, for a caller with no session id.
     pub fn session_by_ancestry(&self) -> Result<Option<Sighting>> {
         self.read(|state| {
-            let sessions: Vec<_> = state
-                .agents()
-                .filter(|peer| state.is_own(&peer.id))
-                .filter_map(|peer| peer.attached_session().cloned())
-                .collect();
+            let sessions: Vec<_> = own_sessions(state).collect();
             let found = process::ancestors().find_map(|ancestor| {
                 let mut matching = sessions.iter().filter(|it| it.process.as_ref() == Some(&ancestor.id));
                 // Several sessions in one process cannot be told apart.

@@ -55,13 +55,8 @@ impl Driver {
     }
 
     pub(super) fn close_call(&mut self, call: ToolCall, succeeded: bool) -> Result<()> {
-        let Some(turn) = self
-            .turn
-            .as_mut()
-            .filter(|_| !agents::client(&self.worker.kind).is_some_and(Client::has_hooks_when_driven))
-        else {
-            return Ok(());
-        };
+        let has_hooks = self.has_hooks();
+        let Some(turn) = self.turn.as_mut().filter(|_| !has_hooks) else { return Ok(()) };
         turn.open_calls.remove(&call.id);
         let advice = self.record(Activity::ToolEnd { call, succeeded })?;
         self.steer(&advice)
