@@ -201,7 +201,7 @@ impl Command {
             }
             Self::Task(task) => task.into_request()?,
             Self::Review { command: Some(ReviewCommand::Brief { id }), .. } => {
-                Request::ReviewBrief(review_brief::ReviewBrief(id))
+                Request::ReviewBrief(review_brief::ReviewBrief { task: id })
             }
             Self::Review { id, verdict, note, unmet, .. } => {
                 let (task, verdict) = id.zip(verdict).expect("clap requires both");
@@ -221,15 +221,15 @@ impl Task {
             Self::Accept { id, plan: Plan { paths, symbols } } => {
                 Request::Accept(board::Accept { task: id, plan: TypedPlan { paths, symbols, signatures: Vec::new() } })
             }
-            Self::Next => Request::Next(board::Next),
+            Self::Next => Request::Next(board::Next {}),
             Self::Decline { id, reason } => {
                 Request::Decline(board::Decline { task: id, reason: reason.unwrap_or_default() })
             }
             Self::Done { id, summary, paths, evidence } => {
                 Request::Done(board::Done { task: id, summary, paths, evidence })
             }
-            Self::Show { id } => Request::ShowTask(board::Show(id)),
-            Self::Diff { id, .. } => Request::TaskDiff(task_diff::Diff(id)),
+            Self::Show { id } => Request::ShowTask(board::Show { task: id }),
+            Self::Diff { id, .. } => Request::TaskDiff(task_diff::Diff { task: id }),
             Self::Assign { id, peer, role } => {
                 Request::Assign(board::Assign { task: id, peer, to_review: role == Part::Reviewer })
             }
@@ -238,7 +238,7 @@ impl Task {
                 Request::Escalate(board::Escalate { task: id, reason: reason.unwrap_or_default() })
             }
             Self::Priority { id, priority } => Request::Prioritise(planning::Prioritise { task: id, priority }),
-            Self::Unassign { id } => Request::Unassign(board::Unassign(id)),
+            Self::Unassign { id } => Request::Unassign(board::Unassign { task: id }),
             Self::Cancel { id, reason, superseded_by } => {
                 Request::Cancel(board::Cancel { task: id, reason: reason.unwrap_or_default(), superseded_by })
             }

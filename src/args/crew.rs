@@ -90,7 +90,7 @@ impl Operation {
             Self::Permit { id, answer } => {
                 Request::Permit(approvals::Permit { number: id, allow: answer == Answer::Allow })
             }
-            Self::Stop { peer } => Request::Stop(workers::Stop(peer)),
+            Self::Stop { peer } => Request::Stop(workers::Stop { peer }),
         }
     }
 }

@@ -52,13 +52,13 @@ pub enum Import {
 impl Command {
     pub fn into_request(self) -> Request {
         match self {
-            Self::Sync { off: true, .. } => Request::StopSyncing(sync::StopSyncing),
+            Self::Sync { off: true, .. } => Request::StopSyncing(sync::StopSyncing {}),
             Self::Sync { remote, rejoin, .. } => Request::Sync(sync::Sync { remote, rejoin }),
             Self::Compact { before, yes } => Request::Compact(Compact { before, is_preview: !yes }),
-            Self::Backup { file } => Request::Backup(Bundle(file)),
-            Self::Restore { file } => Request::Restore(Bundle(file)),
+            Self::Backup { file } => Request::Backup(Bundle { file }),
+            Self::Restore { file } => Request::Restore(Bundle { file }),
             Self::Import(Import::Beads { file }) => Request::Import(import::Import::Beads(file)),
-            Self::Import(Import::Github) => Request::Import(import::Import::GitHub),
+            Self::Import(Import::Github) => Request::Import(import::Import::GitHub {}),
         }
     }
 }

@@ -90,12 +90,12 @@ impl Command {
             Self::Queue(Queue::List { peer, all, limit }) => {
                 Request::Queue(mail::List { peer, all, limit: reader.limit(limit, 30) })
             }
-            Self::Queue(Queue::Show { id }) => Request::ShowDelivery(mail::Show(id)),
+            Self::Queue(Queue::Show { id }) => Request::ShowDelivery(mail::Show { delivery: id }),
             Self::Queue(Queue::Resolve { id, action, reason }) => {
                 Request::Resolve(mail::Resolve { delivery: id, action, reason })
             }
-            Self::Pause { peer } => Request::Pause(roster::Pause(peer)),
-            Self::Resume { peer } => Request::Resume(roster::Pause(peer)),
+            Self::Pause { peer } => Request::Pause(roster::Pause { peer }),
+            Self::Resume { peer } => Request::Resume(roster::Pause { peer }),
         })
     }
 }

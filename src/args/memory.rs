@@ -36,7 +36,7 @@ pub enum Command {
         #[arg(required = true)]
         question: Vec<String>,
         /// At most this many matches
-        #[arg(long, value_name = "N", default_value_t = 10)]
+        #[arg(long, value_name = "N", default_value_t = Ask::usual_limit())]
         limit: usize,
     },
 }

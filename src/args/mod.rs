@@ -279,10 +279,10 @@ impl Reader {
 impl Operation {
     pub fn into_request(self, reader: Reader) -> Result<Request> {
         Ok(match self {
-            Self::Status => Request::Status(roster::Status),
-            Self::Roster { command: None | Some(Roster::List) } => Request::Roster(roster::Status),
-            Self::Roster { command: Some(Roster::Add { name }) } => Request::AddPeer(roster::Add(name)),
-            Self::Roster { command: Some(Roster::Remove { name }) } => Request::RemovePeer(roster::Remove(name)),
+            Self::Status => Request::Status(roster::Status {}),
+            Self::Roster { command: None | Some(Roster::List) } => Request::Roster(roster::Status {}),
+            Self::Roster { command: Some(Roster::Add { name }) } => Request::AddPeer(roster::Add { name }),
+            Self::Roster { command: Some(Roster::Remove { name }) } => Request::RemovePeer(roster::Remove { name }),
             Self::Board(command) => command.into_request(reader)?,
             Self::Turns(command) => command.into_request(reader),
             Self::Commits(command) => command.into_request(reader),

@@ -118,8 +118,8 @@ impl Command {
 impl Release {
     fn into_request(self) -> Request {
         let (name, change) = match self {
-            Self::List => return Request::Releases(ListReleases),
-            Self::Show { name } => return Request::ShowRelease(ShowRelease(name)),
+            Self::List => return Request::Releases(ListReleases {}),
+            Self::Show { name } => return Request::ShowRelease(ShowRelease { name }),
             Self::New { name, goal } => (name, ReleaseChange::Open { goal: goal.unwrap_or_default() }),
             Self::Plan { name, ids } => (name, ReleaseChange::Gather(ids)),
             Self::Activate { name } => (name, ReleaseChange::Become(ReleaseState::Active)),

@@ -86,21 +86,21 @@ fn share(text: &str) -> Result<f64, &'static str> {
 impl Command {
     pub fn into_request(self) -> Request {
         match self {
-            Self::Route(Route::Explain { id }) => Request::Explain(Explain(id)),
-            Self::Budget { command: None } => Request::Budget(ShowBudget),
+            Self::Route(Route::Explain { id }) => Request::Explain(Explain { task: id }),
+            Self::Budget { command: None } => Request::Budget(ShowBudget {}),
             Self::Budget { command: Some(Budget::Set { peer, used, resets_in, window }) } => {
                 Request::SetBudget(SetBudget { peer, used, window, resets_in })
             }
-            Self::Budget { command: Some(Budget::Resume { peer }) } => Request::ResumeBudget(ResumeBudget(peer)),
-            Self::Settings(Settings::List) => Request::Settings(settings::List),
-            Self::Settings(Settings::Get { key }) => Request::GetSetting(settings::Get(key)),
+            Self::Budget { command: Some(Budget::Resume { peer }) } => Request::ResumeBudget(ResumeBudget { peer }),
+            Self::Settings(Settings::List) => Request::Settings(settings::List {}),
+            Self::Settings(Settings::Get { key }) => Request::GetSetting(settings::Get { key }),
             Self::Settings(Settings::Set { key, value, shared }) => {
                 Request::SetSetting(settings::Set { key, value: Some(value), shared })
             }
             Self::Settings(Settings::Unset { key, shared }) => {
                 Request::SetSetting(settings::Set { key, value: None, shared })
             }
-            Self::Settings(Settings::Trust) => Request::Trust(settings::Trust),
+            Self::Settings(Settings::Trust) => Request::Trust(settings::Trust {}),
         }
     }
 }

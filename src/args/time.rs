@@ -11,7 +11,7 @@ fn length(text: &str) -> Option<SignedDuration> {
 
 pub fn wait(text: &str) -> Result<SignedDuration, &'static str> {
     length(text)
-        .filter(|wait| wait.as_hours() <= 366 * 24)
+        .filter(|wait| *wait <= crate::hub::LONGEST_WAIT)
         .ok_or("it must be a time such as 30m or 2d 4h, up to a year")
 }
 

@@ -64,8 +64,8 @@ impl Command {
             Self::Turns { command: None, peer, limit } => {
                 Request::Turns(turns::List { peer, limit: reader.limit(limit, 20) })
             }
-            Self::Turns { command: Some(Turns::Show { id, .. }), .. } => Request::ShowTurn(turns::Show(id)),
-            Self::Turns { command: Some(Turns::Purge { path }), .. } => Request::Purge(turns::Purge(path)),
+            Self::Turns { command: Some(Turns::Show { id, .. }), .. } => Request::ShowTurn(turns::Show { turn: id }),
+            Self::Turns { command: Some(Turns::Purge { path }), .. } => Request::Purge(turns::Purge { path }),
             Self::Undo { turn, task, yes, paths, uncertain, context } => {
                 let target = turn.map(Target::Turn).or(task.map(Target::Task)).expect("clap requires one of them");
                 Request::Undo(Undo { target, apply: yes, paths, uncertain, context })

@@ -24,7 +24,7 @@ pub enum Command {
         #[expect(clippy::option_option, reason = "this is how clap takes a flag with an optional value")]
         narrate: Option<Option<PeerRef>>,
         /// How long to wait for that
-        #[arg(long, value_name = "SECONDS", default_value_t = 120, requires = "narrate")]
+        #[arg(long, value_name = "SECONDS", default_value_t = Narrate::usual_timeout(), requires = "narrate")]
         timeout: u32,
     },
     /// Show the unfinished work, and what has happened lately
@@ -85,14 +85,14 @@ impl Command {
             Self::Overview { since, page: Page { after, limit } } => {
                 Request::Overview(Overview { since, after, limit: reader.limit(limit, 40) })
             }
-            Self::Problems => Request::Problems(watchdog::ListProblems),
-            Self::Tick => Request::Tick(watchdog::Tick),
-            Self::Order(Order::List) => Request::Orders(orders::ListOrders),
+            Self::Problems => Request::Problems(watchdog::ListProblems {}),
+            Self::Tick => Request::Tick(watchdog::Tick {}),
+            Self::Order(Order::List) => Request::Orders(orders::ListOrders {}),
             Self::Order(Order::Open { words, owner }) => {
                 Request::OpenOrder(orders::OpenOrder { words: words.join(" "), owner })
             }
             Self::Order(Order::Confirm { id }) => Request::ConfirmOrder(OnTask { task: id }),
-            Self::Order(Order::Template) => Request::OrderTemplate(orders::ShowTemplate),
+            Self::Order(Order::Template) => Request::OrderTemplate(orders::ShowTemplate {}),
         }
     }
 }

@@ -4,7 +4,8 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::board::{BlockerView, TaskLine};
 use super::feed::Entry;
@@ -15,6 +16,7 @@ use crate::model::briefing::{Bookmark, advance, distance};
 use crate::model::id::{MessageRef, PeerId, PeerRef};
 use crate::model::mail::{Message, Outgoing};
 use crate::model::refusal::Refusal;
+use crate::model::schema::Time;
 use crate::model::state::State;
 use crate::model::text::shortened;
 
@@ -25,7 +27,8 @@ const EXCERPT: usize = 300;
 /// The reader that an overview's pages are sealed for, which no peer can be.
 const NOBODY: &str = "";
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
 pub struct Brief {
     /// The delivery of the page before.
     pub after: Option<String>,
@@ -33,26 +36,38 @@ pub struct Brief {
     pub limit: Option<usize>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Overview {
+    #[serde(default = "super::days_ago::<1>")]
+    #[schemars(with = "Time")]
     pub since: Timestamp,
     pub after: Option<String>,
     pub limit: Option<usize>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Acknowledge {
     /// Or `all`.
     pub delivery: String,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Narrate {
     pub peer: Option<PeerRef>,
+    #[serde(default = "Narrate::usual_timeout")]
     pub timeout_s: u32,
 }
 
-#[derive(Debug, Serialize)]
+impl Narrate {
+    pub const fn usual_timeout() -> u32 {
+        120
+    }
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct BriefView {
     /// Names this page, to acknowledge it or to read on from it.
     pub delivery: String,
@@ -66,7 +81,7 @@ pub struct BriefView {
     pub gap: Option<u64>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Unfinished {
     #[serde(flatten)]
     pub line: TaskLine,
@@ -75,12 +90,12 @@ pub struct Unfinished {
     pub checkpoint: Option<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Acknowledged {
     pub moved: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Narration {
     pub peer: PeerRef,
     pub question: MessageRef,

@@ -24,6 +24,8 @@ pub enum Caller {
 /// Who may call an operation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
+    /// Any peer, even with a read-only token.
+    Reader,
     AnyPeer,
     /// A planner, the conductor or the person.
     Planner,
@@ -35,7 +37,7 @@ pub enum Access {
 impl Access {
     pub fn in_words(self) -> &'static str {
         match self {
-            Self::AnyPeer => "a peer",
+            Self::Reader | Self::AnyPeer => "a peer",
             Self::Planner => "a planner, the conductor or the person",
             Self::Conductor => "the conductor or the person",
             Self::Person => "the person",
@@ -44,7 +46,7 @@ impl Access {
 
     fn admits(self, roles: &[Role]) -> bool {
         match self {
-            Self::AnyPeer => true,
+            Self::Reader | Self::AnyPeer => true,
             Self::Planner => roles.contains(&Role::Planner) || roles.contains(&Role::Conductor),
             Self::Conductor => roles.contains(&Role::Conductor),
             Self::Person => false,
@@ -117,7 +119,7 @@ impl Hub {
     /// Refuses a caller who may not run `command`, or who claims to be another peer.
     pub fn authorize(&self, command: &'static str, access: Access) -> Result<()> {
         let claimed = if let Caller::Session { claims, .. } = &self.caller { claims.as_ref() } else { None };
-        if self.caller == Caller::Person || (access == Access::AnyPeer && claimed.is_none()) {
+        if self.caller == Caller::Person || (access.admits(&[]) && claimed.is_none()) {
             return Ok(());
         }
         let own = self.read(|state| Ok(self.caller.peer_id(state).map(|id| id.local)))?;

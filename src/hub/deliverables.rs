@@ -1,6 +1,7 @@
 //! `ahub deliverables`: the content that each approval is about, and whether it has changed since.
 
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::{Hub, Result};
 use crate::model::board::{Files, Task, TaskState};
@@ -10,19 +11,20 @@ use crate::model::path::{RepoPath, WorktreeName};
 use crate::model::state::State;
 use crate::worktree::{Worktree, to_crlf};
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct List {
     /// The newest so many.
     pub limit: Option<usize>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct DeliverablesView {
     /// Oldest first.
     pub deliverables: Vec<DeliverableView>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct DeliverableView {
     pub task: TaskRef,
     pub title: String,

@@ -1,6 +1,7 @@
 //! What has happened, as a stream that a reader can leave and resume.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::crew::approvals::Request;
@@ -12,6 +13,7 @@ use crate::model::id::{MessageRef, PeerRef};
 use crate::model::mail::{DeliveryState, Message, MessageFact, Priority};
 use crate::model::memory::MemoryFact;
 use crate::model::peer::PeerFact;
+use crate::model::schema::Time;
 use crate::model::state::State;
 use crate::model::text::{shortened, words};
 use crate::model::turns::TurnFact;
@@ -33,16 +35,17 @@ words! {
 }
 
 /// The entries that follow one cursor, and the cursor that follows them.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Feed {
     pub entries: Vec<Entry>,
     pub cursor: Cursor,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Entry {
     /// The event's id.
     pub id: String,
+    #[schemars(with = "Time")]
     pub at: Timestamp,
     pub kind: Kind,
     /// Who acted or, for a receipt or a notice, whose mail it is.
@@ -54,7 +57,7 @@ pub struct Entry {
     pub request: Option<Request>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct MessageView {
     pub id: MessageRef,
     pub to: Vec<PeerRef>,

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use jiff::Timestamp;
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::board::{Done, TaskView};
 use super::{Error, Hub, Result};
@@ -12,67 +13,88 @@ use crate::model::id::{PeerRef, TaskId, TaskRef};
 use crate::model::mail::Outgoing;
 use crate::model::pattern::Pattern;
 use crate::model::refusal::Refusal;
+use crate::model::schema::Time;
 use crate::model::state::State;
 use crate::model::text::{admit_count, quoted};
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Checkpoint {
+    #[serde(rename = "id")]
     pub task: TaskRef,
+    #[serde(default)]
     pub kind: CheckpointKind,
     pub text: String,
+    #[serde(default)]
     pub next: String,
     /// The task's paths from here on.
+    #[serde(default)]
     pub scope: Vec<std::path::PathBuf>,
     /// `PATH[:LINE]`, `commit:REV` or `task:ID`.
+    #[serde(default)]
     pub refs: Vec<String>,
     pub fixes: Option<u32>,
+    #[serde(default)]
     pub resolves: Vec<u32>,
     pub revision: Option<u32>,
     pub key: Option<String>,
     /// For a finish, as `NAME=VALUE`.
+    #[serde(default)]
     pub evidence: Vec<String>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Takeover {
+    #[serde(rename = "id")]
     pub task: TaskRef,
     pub generation: u32,
 }
 
 /// A task, for an operation that needs no more.
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct OnTask {
+    #[serde(rename = "id")]
     pub task: TaskRef,
 }
 
 /// A task and some words: a reason, a question or an answer.
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Remark {
+    #[serde(rename = "id")]
     pub task: TaskRef,
+    #[serde(default)]
     pub text: String,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Unblock {
+    #[serde(rename = "id")]
     pub task: TaskRef,
     pub blocker: Option<u32>,
     pub reason: String,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Estimate {
+    #[serde(rename = "id")]
     pub task: TaskRef,
     pub minutes: u32,
     pub reason: String,
 }
 
 /// Also the receipt, which is the same for every retry.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct CheckpointView {
     pub task: TaskRef,
     pub number: u32,
     pub kind: CheckpointKind,
     pub by: PeerRef,
+    #[schemars(with = "Time")]
     pub at: Timestamp,
     pub text: String,
     pub next: String,
@@ -150,10 +172,8 @@ impl Hub {
     }
 
     pub(super) fn estimate(&self, Estimate { task, minutes, reason }: &Estimate) -> Result<TaskView> {
-        if *minutes == 0 {
-            return Err(Refusal::Empty("the estimate").into());
-        }
-        self.change_task(|decision| Ok(decision.estimate(task, *minutes, reason)?))
+        let minutes = Some(admit_estimate(*minutes)?).filter(|&it| it > 0).ok_or(Refusal::Empty("the estimate"))?;
+        self.change_task(|decision| Ok(decision.estimate(task, minutes, reason)?))
     }
 
     pub(super) fn unblock(&self, Unblock { task, blocker, reason }: &Unblock) -> Result<TaskView> {
@@ -191,4 +211,9 @@ impl Hub {
         let (path, line) = numbered.unwrap_or((typed, None));
         Ok(Reference::Path(self.path(Path::new(path))?, line))
     }
+}
+
+pub(super) fn admit_estimate(minutes: u32) -> Result<u32, Refusal> {
+    let too_long = Refusal::TooLong { what: "the estimate", limit: 366, unit: "days" };
+    if i64::from(minutes) > super::LONGEST_WAIT.as_mins() { Err(too_long) } else { Ok(minutes) }
 }

@@ -4,12 +4,14 @@ use std::io::Read;
 use std::path::PathBuf;
 
 use jiff::{SignedDuration, Timestamp};
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Error, Hub, Result, now};
 use crate::model::briefing::{advance, distance};
 use crate::model::event::{Cursor, Event, Fact};
+use crate::model::schema::Time;
 use crate::store::{self, sync::SyncError};
 pub use crate::store::{Compaction, Repair};
 use crate::sys::IoContext;
@@ -60,16 +62,22 @@ const EXPORTED: [&str; 38] = [
 ];
 const LESSON_KINDS: [&str; 3] = ["lesson", "ruled", "addressed"];
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Compact {
+    #[schemars(with = "Time")]
     pub before: Timestamp,
+    #[serde(rename = "preview", default = "super::yes")]
     pub is_preview: bool,
 }
 
-#[derive(Debug)]
-pub struct Bundle(pub PathBuf);
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Bundle {
+    pub file: PathBuf,
+}
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Carried {
     pub file: PathBuf,
     pub events: u64,
@@ -139,7 +147,7 @@ impl Hub {
         Ok(())
     }
 
-    pub(super) fn back_up(&self, Bundle(typed): &Bundle) -> Result<Carried> {
+    pub(super) fn back_up(&self, Bundle { file: typed }: &Bundle) -> Result<Carried> {
         let file = self.dir.join(typed);
         if !self.log.exists() {
             return Err(Error::invalid("this repository has no hub yet", "run `ahub up`"));
@@ -153,7 +161,7 @@ impl Hub {
         Ok(Carried { file: typed.clone(), events: self.event_count()? })
     }
 
-    pub(super) fn restore(&self, Bundle(typed): &Bundle) -> Result<Carried> {
+    pub(super) fn restore(&self, Bundle { file: typed }: &Bundle) -> Result<Carried> {
         let file = self.dir.join(typed);
         let unusable =
             |why: &str| Error::invalid(format!("{} {why}", typed.display()), "`ahub backup FILE` writes one");

@@ -1,7 +1,8 @@
 //! Operations on messages and their receipts.
 
 use jiff::Timestamp;
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::roster::PeerState;
 use super::{Hub, Result, now, sweep};
@@ -9,6 +10,7 @@ use crate::model::id::{DeliveryRef, MessageRef, PeerId, PeerRef};
 pub use crate::model::mail::Outgoing;
 use crate::model::mail::{Delivery, DeliveryState, Letter, Moment, Parcel, Priority, Resolution, Route, Step};
 use crate::model::refusal::Refusal;
+use crate::model::schema::Time;
 use crate::model::state::State;
 use crate::sys::process;
 
@@ -16,13 +18,22 @@ use crate::sys::process;
 /// need some of that.
 pub const MAIL_BUDGET: usize = 8000;
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Take {
     /// The most framed text to take, in bytes.
+    #[serde(skip, default = "Take::everything")]
     pub budget: usize,
 }
 
-#[derive(Debug, Default)]
+impl Take {
+    const fn everything() -> usize {
+        usize::MAX
+    }
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
 pub struct List {
     pub peer: Option<PeerRef>,
     /// Settled deliveries too.
@@ -31,17 +42,23 @@ pub struct List {
     pub limit: Option<usize>,
 }
 
-#[derive(Debug)]
-pub struct Show(pub DeliveryRef);
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Show {
+    #[serde(rename = "id")]
+    pub delivery: DeliveryRef,
+}
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Resolve {
+    #[serde(rename = "id")]
     pub delivery: DeliveryRef,
     pub action: Resolution,
     pub reason: String,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Sent {
     pub id: MessageRef,
     pub priority: Priority,
@@ -49,7 +66,7 @@ pub struct Sent {
 }
 
 /// A new delivery, with what its sender should expect.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Outlook {
     pub id: DeliveryRef,
     pub peer: PeerRef,
@@ -57,7 +74,7 @@ pub struct Outlook {
     pub note: &'static str,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Inbox {
     pub messages: Vec<Letter>,
     /// How many did not fit, and wait for the next call.
@@ -67,12 +84,12 @@ pub struct Inbox {
     pub parcel: Parcel,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Queue {
     pub deliveries: Vec<DeliveryView>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct DeliveryView {
     pub id: DeliveryRef,
     pub message: MessageRef,
@@ -80,21 +97,23 @@ pub struct DeliveryView {
     pub peer: PeerRef,
     pub state: DeliveryState,
     pub priority: Priority,
+    #[schemars(with = "Time")]
     pub queued: Timestamp,
     pub reason: Option<String>,
     pub retry_of: Option<DeliveryRef>,
     pub text: String,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct DeliveryDetail {
     #[serde(flatten)]
     pub delivery: DeliveryView,
     pub history: Vec<StepView>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct StepView {
+    #[schemars(with = "Time")]
     pub at: Timestamp,
     pub state: DeliveryState,
     pub route: Option<Route>,
@@ -252,7 +271,7 @@ impl Hub {
         })
     }
 
-    pub(super) fn show_delivery(&self, Show(name): &Show) -> Result<DeliveryDetail> {
+    pub(super) fn show_delivery(&self, Show { delivery: name }: &Show) -> Result<DeliveryDetail> {
         self.read(|state| DeliveryDetail::of(state, &state.find_delivery(name)?))
     }
 

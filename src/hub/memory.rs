@@ -3,29 +3,35 @@
 use std::path::PathBuf;
 
 use jiff::Timestamp;
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::{Error, Hub, Result, now};
 use crate::model::id::{MemoryId, MemoryRef, PeerRef, TaskRef};
 use crate::model::memory::ranking::Ranking;
 use crate::model::memory::{Insight, Lesson, Memory, MemoryKind, Retired, Standing};
 use crate::model::pattern::Pattern;
+use crate::model::schema::Time;
 use crate::model::state::State;
 use crate::model::text::{self, MAX_TEXT_BYTES, list, shortened, words};
 
 const EXCERPT: usize = 300;
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Remember {
     pub text: String,
+    #[serde(default)]
     pub kind: MemoryKind,
     pub task: Option<TaskRef>,
+    #[serde(default)]
     pub paths: Vec<PathBuf>,
     /// What a lesson is counted under.
     pub class: Option<String>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
 pub struct Search {
     /// With none, the newest come first.
     pub words: String,
@@ -36,39 +42,54 @@ pub struct Search {
     pub limit: Option<usize>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct OnMemory {
+    #[serde(rename = "id")]
     pub memory: MemoryRef,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Supersede {
+    #[serde(rename = "id")]
     pub memory: MemoryRef,
     pub text: String,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
 pub struct ReviewLessons {
     /// Settled and lapsed ones too.
     pub all: bool,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct OnLesson {
     /// Its class, or the id of a memory in it.
     pub lesson: String,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Promote {
     pub lesson: String,
     pub rule: Option<String>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Ask {
     pub question: String,
+    #[serde(default = "Ask::usual_limit")]
     pub limit: usize,
+}
+
+impl Ask {
+    pub const fn usual_limit() -> usize {
+        10
+    }
 }
 
 words! {
@@ -80,12 +101,13 @@ words! {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct MemoryView {
     pub id: MemoryRef,
     pub kind: MemoryKind,
     pub text: String,
     pub by: PeerRef,
+    #[schemars(with = "Time")]
     pub at: Timestamp,
     pub task: Option<TaskRef>,
     pub paths: Vec<Pattern>,
@@ -96,12 +118,12 @@ pub struct MemoryView {
     pub lesson: Option<LessonView>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct MemoriesView {
     pub memories: Vec<MemoryView>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct LessonView {
     pub class: String,
     pub standing: Standing,
@@ -111,7 +133,7 @@ pub struct LessonView {
     pub rule: Option<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct LessonsView {
     pub lessons: Vec<LessonView>,
 }
@@ -124,7 +146,7 @@ words! {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Answer {
     /// The best first.
     pub matches: Vec<Match>,
@@ -136,11 +158,12 @@ pub struct Answer {
     pub model_error: Option<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Match {
     pub source: Source,
     pub id: String,
     pub by: PeerRef,
+    #[schemars(with = "Time")]
     pub at: Timestamp,
     pub text: String,
 }

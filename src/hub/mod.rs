@@ -46,8 +46,8 @@ use std::rc::Rc;
 
 pub use caller::{Access, Caller};
 pub use error::{Error, Kind, Report, Result};
-use jiff::Timestamp;
-pub use operations::{Reply, Request};
+use jiff::{SignedDuration, Timestamp};
+pub use operations::{OPERATIONS, Operation, Reply, Request, schemas};
 pub use run::Run;
 pub use settings::{LOCAL_SETTINGS, SHARED_SETTINGS};
 
@@ -219,8 +219,20 @@ impl Hub {
 }
 
 const MAX_PATH_BYTES: usize = 4096;
+/// For an estimate, and for a quota's reset.
+pub const LONGEST_WAIT: SignedDuration = SignedDuration::from_hours(366 * 24);
 
 /// To the millisecond, which is all that the log keeps.
 fn now() -> Timestamp {
     Timestamp::from_millisecond(Timestamp::now().as_millisecond()).expect("the present is in range")
+}
+
+/// The default of a request's `since`.
+fn days_ago<const DAYS: i64>() -> Timestamp {
+    now() - SignedDuration::from_hours(24 * DAYS)
+}
+
+/// The default of a request's flag that is safer when set.
+const fn yes() -> bool {
+    true
 }

@@ -1,5 +1,6 @@
 //! The one table of operations: what each takes and gives, and who may call it.
 
+use schemars::{Schema, SchemaGenerator};
 use serde::Serialize;
 
 use super::commits::{blame, commit, task_diff};
@@ -10,6 +11,13 @@ use super::{
     orders, planning, preflight, report, review_brief, roster, settings, sync, team, turns, undo, watchdog,
 };
 use crate::model::board::{Check, CheckState};
+
+/// A row of the table, for a front end that is given an operation's name and JSON.
+pub struct Operation {
+    pub command: &'static str,
+    pub access: Access,
+    pub parse: fn(serde_json::Value) -> serde_json::Result<Request>,
+}
 
 macro_rules! operations {
     ($($command:literal, $access:ident: $variant:ident($request:ty) => $method:ident -> $reply:ty;)*) => {
@@ -33,6 +41,17 @@ macro_rules! operations {
             }
         }
 
+        pub const OPERATIONS: &[Operation] = &[$(Operation {
+            command: $command,
+            access: Access::$access,
+            parse: |json| serde_json::from_value(json).map(Request::$variant),
+        },)*];
+
+        /// Each operation's request and reply. They are kept apart so that the binary can do without their code.
+        pub fn schemas(requests: &mut SchemaGenerator, replies: &mut SchemaGenerator) -> Vec<(Schema, Schema)> {
+            vec![$((requests.subschema_for::<$request>(), replies.subschema_for::<$reply>()),)*]
+        }
+
         impl Hub {
             fn dispatch(&self, request: Request) -> Result<Reply> {
                 match request {
@@ -44,8 +63,8 @@ macro_rules! operations {
 }
 
 operations! {
-    "status",        AnyPeer: Status(roster::Status)       => status        -> roster::StatusView;
-    "roster",        AnyPeer: Roster(roster::Status)       => status        -> roster::StatusView;
+    "status",        Reader:  Status(roster::Status)       => status        -> roster::StatusView;
+    "roster",        Reader:  Roster(roster::Status)       => status        -> roster::StatusView;
     "roster add",    Conductor: AddPeer(roster::Add)         => add_peer      -> roster::StatusView;
     "roster remove", Conductor: RemovePeer(roster::Remove)   => remove_peer   -> roster::StatusView;
     "pause",         Person:  Pause(roster::Pause)         => pause         -> roster::PeerView;
@@ -53,8 +72,8 @@ operations! {
     "permit",        Person:  Permit(approvals::Permit)    => permit        -> approvals::Permitted;
     "stop",          Conductor: Stop(workers::Stop)        => stop_peer     -> workers::Stopped;
 
-    "board",         AnyPeer: Board(board::List)           => list_tasks    -> board::BoardView;
-    "task show",     AnyPeer: ShowTask(board::Show)        => show_task     -> board::TaskView;
+    "board",         Reader:  Board(board::List)           => list_tasks    -> board::BoardView;
+    "task show",     Reader:  ShowTask(board::Show)        => show_task     -> board::TaskView;
     "task propose",  AnyPeer: Propose(board::Propose)      => propose       -> board::TaskView;
     "task accept",   AnyPeer: Accept(board::Accept)        => accept        -> board::TaskView;
     "task next",     AnyPeer: Next(board::Next)            => next          -> board::TaskView;
@@ -65,15 +84,15 @@ operations! {
     "task unassign", Person:  Unassign(board::Unassign)    => unassign      -> board::TaskView;
     "task cancel",   Planner: Cancel(board::Cancel)        => cancel        -> board::TaskView;
 
-    "turns",         AnyPeer: Turns(turns::List)           => list_turns    -> turns::TurnsView;
-    "turns show",    AnyPeer: ShowTurn(turns::Show)        => show_turn     -> turns::TurnView;
+    "turns",         Reader:  Turns(turns::List)           => list_turns    -> turns::TurnsView;
+    "turns show",    Reader:  ShowTurn(turns::Show)        => show_turn     -> turns::TurnView;
     "turns purge",   Person:  Purge(turns::Purge)          => purge         -> turns::Purged;
     "undo",          AnyPeer: Undo(undo::Undo)             => undo          -> undo::UndoView;
-    "check-path",    AnyPeer: CheckPath(conflicts::Check)  => check_path    -> conflicts::PathView;
-    "conflicts",     AnyPeer: Conflicts(merges::Merge)     => conflicts     -> merges::ConflictsView;
+    "check-path",    Reader:  CheckPath(conflicts::Check)  => check_path    -> conflicts::PathView;
+    "conflicts",     Reader:  Conflicts(merges::Merge)     => conflicts     -> merges::ConflictsView;
 
-    "blame",         AnyPeer: Blame(blame::Blame)          => blame         -> blame::BlameView;
-    "task diff",     AnyPeer: TaskDiff(task_diff::Diff)    => task_diff     -> task_diff::DiffView;
+    "blame",         Reader:  Blame(blame::Blame)          => blame         -> blame::BlameView;
+    "task diff",     Reader:  TaskDiff(task_diff::Diff)    => task_diff     -> task_diff::DiffView;
     "commit",        AnyPeer: Commit(commit::Commit)       => commit        -> commit::CommitOutcome;
 
     "task checkpoint", AnyPeer: Checkpoint(handover::Checkpoint) => checkpoint -> handover::CheckpointView;
@@ -86,50 +105,50 @@ operations! {
     "task hold",     AnyPeer: Hold(handover::Remark)       => hold          -> board::TaskView;
     "task resume",   AnyPeer: ResumeTask(handover::OnTask) => resume_task   -> board::TaskView;
     "task estimate", AnyPeer: Estimate(handover::Estimate) => estimate      -> board::TaskView;
-    "preflight",     AnyPeer: Preflight(preflight::Preflight) => preflight  -> preflight::PreflightView;
-    "request list",  AnyPeer: Requests(preflight::ListRequests) => list_requests -> preflight::RequestsView;
+    "preflight",     Reader:  Preflight(preflight::Preflight) => preflight  -> preflight::PreflightView;
+    "request list",  Reader:  Requests(preflight::ListRequests) => list_requests -> preflight::RequestsView;
     "request",       AnyPeer: MoveRequest(preflight::MoveRequest) => move_request -> preflight::RequestView;
 
-    "brief",         AnyPeer: Brief(briefing::Brief)       => brief         -> briefing::BriefView;
+    "brief",         Reader:  Brief(briefing::Brief)       => brief         -> briefing::BriefView;
     "brief --ack",   AnyPeer: Acknowledge(briefing::Acknowledge) => acknowledge -> briefing::Acknowledged;
     "brief --narrate", Person: Narrate(briefing::Narrate)  => narrate       -> briefing::Narration;
-    "overview",      AnyPeer: Overview(briefing::Overview) => overview      -> briefing::BriefView;
-    "report",        AnyPeer: Report(report::Report) => report      -> report::ReportView;
+    "overview",      Reader:  Overview(briefing::Overview) => overview      -> briefing::BriefView;
+    "report",        Reader:  Report(report::Report) => report      -> report::ReportView;
 
     "remember",      AnyPeer: Remember(memory::Remember)   => remember      -> memory::MemoryView;
-    "memory search", AnyPeer: SearchMemory(memory::Search) => search_memory -> memory::MemoriesView;
-    "memory show",   AnyPeer: ShowMemory(memory::OnMemory) => show_memory   -> memory::MemoryView;
+    "memory search", Reader:  SearchMemory(memory::Search) => search_memory -> memory::MemoriesView;
+    "memory show",   Reader:  ShowMemory(memory::OnMemory) => show_memory   -> memory::MemoryView;
     "memory forget", AnyPeer: Forget(memory::OnMemory)     => forget        -> memory::MemoryView;
     "memory supersede", AnyPeer: Supersede(memory::Supersede) => supersede  -> memory::MemoryView;
-    "memory review", AnyPeer: Lessons(memory::ReviewLessons) => review_lessons -> memory::LessonsView;
+    "memory review", Reader:  Lessons(memory::ReviewLessons) => review_lessons -> memory::LessonsView;
     "memory promote", Person: Promote(memory::Promote)     => promote       -> memory::LessonView;
     "memory demote", Person:  Demote(memory::OnLesson)     => demote        -> memory::LessonView;
     "memory address", Person: Address(memory::OnLesson)    => address_lesson -> memory::LessonView;
-    "ask",           AnyPeer: Ask(memory::Ask)             => ask           -> memory::Answer;
+    "ask",           Reader:  Ask(memory::Ask)             => ask           -> memory::Answer;
 
     "tick",          Conductor: Tick(watchdog::Tick)       => tick          -> watchdog::TickView;
-    "problems",      AnyPeer: Problems(watchdog::ListProblems) => list_problems -> watchdog::ProblemsView;
-    "order list",    AnyPeer: Orders(orders::ListOrders)   => list_orders   -> orders::OrdersView;
-    "order template", AnyPeer: OrderTemplate(orders::ShowTemplate) => order_template -> orders::Template;
+    "problems",      Reader:  Problems(watchdog::ListProblems) => list_problems -> watchdog::ProblemsView;
+    "order list",    Reader:  Orders(orders::ListOrders)   => list_orders   -> orders::OrdersView;
+    "order template", Reader:  OrderTemplate(orders::ShowTemplate) => order_template -> orders::Template;
     "order open",    Person:  OpenOrder(orders::OpenOrder) => open_order    -> board::TaskView;
     "order confirm", Person:  ConfirmOrder(handover::OnTask) => confirm_order -> board::TaskView;
 
     "task escalate", AnyPeer: Escalate(board::Escalate)    => escalate      -> board::TaskView;
-    "review brief",  AnyPeer: ReviewBrief(review_brief::ReviewBrief) => review_brief -> review_brief::ReviewBriefView;
-    "deliverables",  AnyPeer: Deliverables(deliverables::List) => list_deliverables -> deliverables::DeliverablesView;
+    "review brief",  Reader:  ReviewBrief(review_brief::ReviewBrief) => review_brief -> review_brief::ReviewBriefView;
+    "deliverables",  Reader:  Deliverables(deliverables::List) => list_deliverables -> deliverables::DeliverablesView;
     "task priority", Planner: Prioritise(planning::Prioritise) => prioritise -> board::TaskView;
     "backlog",       Planner: MoveBacklog(planning::Move)  => move_backlog  -> board::BoardView;
     "backlog split", Planner: Split(planning::Split)       => split         -> board::BoardView;
-    "release list",  AnyPeer: Releases(planning::ListReleases) => list_releases -> planning::ReleasesView;
-    "release show",  AnyPeer: ShowRelease(planning::ShowRelease) => show_release -> planning::ReleaseView;
+    "release list",  Reader:  Releases(planning::ListReleases) => list_releases -> planning::ReleasesView;
+    "release show",  Reader:  ShowRelease(planning::ShowRelease) => show_release -> planning::ReleaseView;
     "release",       Planner: ChangeRelease(planning::ChangeRelease) => change_release -> planning::ReleaseView;
-    "route explain", AnyPeer: Explain(team::Explain)       => explain_route -> team::RouteView;
-    "budget",        AnyPeer: Budget(team::ShowBudget)     => budget        -> team::BudgetView;
+    "route explain", Reader:  Explain(team::Explain)       => explain_route -> team::RouteView;
+    "budget",        Reader:  Budget(team::ShowBudget)     => budget        -> team::BudgetView;
     "budget set",    Person:  SetBudget(team::SetBudget)   => set_budget    -> team::BudgetView;
     "budget resume", Person:  ResumeBudget(team::ResumeBudget) => resume_budget -> team::BudgetView;
 
-    "settings list", AnyPeer: Settings(settings::List)     => list_settings -> settings::SettingsView;
-    "settings get",  AnyPeer: GetSetting(settings::Get)    => get_setting   -> settings::Setting;
+    "settings list", Reader:  Settings(settings::List)     => list_settings -> settings::SettingsView;
+    "settings get",  Reader:  GetSetting(settings::Get)    => get_setting   -> settings::Setting;
     "settings set",  Conductor: SetSetting(settings::Set)    => set_setting   -> settings::Setting;
     "settings trust", Person: Trust(settings::Trust)       => trust         -> settings::Trusted;
 
@@ -142,8 +161,8 @@ operations! {
 
     "say",           AnyPeer: Say(mail::Outgoing)          => say           -> mail::Sent;
     "inbox",         AnyPeer: Inbox(mail::Take)            => take_mail     -> mail::Inbox;
-    "queue list",    AnyPeer: Queue(mail::List)            => list_queue    -> mail::Queue;
-    "queue show",    AnyPeer: ShowDelivery(mail::Show)     => show_delivery -> mail::DeliveryDetail;
+    "queue list",    Reader:  Queue(mail::List)            => list_queue    -> mail::Queue;
+    "queue show",    Reader:  ShowDelivery(mail::Show)     => show_delivery -> mail::DeliveryDetail;
     "queue resolve", Conductor: Resolve(mail::Resolve)       => resolve       -> mail::DeliveryDetail;
 }
 

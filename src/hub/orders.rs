@@ -1,7 +1,8 @@
 //! Orders: opening them by hand, and hearing them in what the person types to an agent.
 
 use jiff::Timestamp;
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::board::{TaskLine, TaskView, place_in};
 use super::handover::OnTask;
@@ -10,42 +11,47 @@ use super::{Error, Hub, Result, now};
 use crate::model::board::Proposal;
 use crate::model::id::{PeerId, PeerRef};
 use crate::model::orders::{Sentence, is_typed};
+use crate::model::schema::Time;
 use crate::model::settings::INTENTS_TEMPLATE;
 use crate::model::text::{list, quoted};
 
 const LESSON_REMINDER: &str = "The person seems to be correcting you, or saying it again. If so, record what to do \
                                differently with hub_remember: kind \"lesson\", and a short class that a repeat would share.";
 
-#[derive(Debug)]
-pub struct ListOrders;
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ListOrders {}
 
-#[derive(Debug)]
-pub struct ShowTemplate;
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ShowTemplate {}
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct OpenOrder {
     /// A kind's name or one of its words, and the numbers of any pull requests.
     pub words: String,
     pub owner: Option<PeerRef>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct OrdersView {
     pub orders: Vec<OrderView>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct OrderView {
     #[serde(flatten)]
     pub line: TaskLine,
     pub kind: String,
     pub numbers: Vec<u32>,
     pub confirmed: bool,
+    #[schemars(with = "Option<Time>")]
     pub expires: Option<Timestamp>,
     pub chases: u32,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Template {
     pub text: &'static str,
 }

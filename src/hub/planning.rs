@@ -1,7 +1,8 @@
 //! Operations on the backlog and on releases.
 
 use jiff::Timestamp;
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::board::{BoardView, TaskLine, TaskView};
 use super::{Hub, Result};
@@ -9,9 +10,11 @@ use crate::model::board::{Priority, Release, ReleaseState, TaskState};
 use crate::model::decision::Decision;
 use crate::model::id::{TaskId, TaskRef};
 use crate::model::refusal::Refusal;
+use crate::model::schema::Time;
 use crate::model::state::State;
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Move {
     Pull(Vec<TaskRef>),
     /// At most this many.
@@ -19,48 +22,63 @@ pub enum Move {
     Return(Vec<TaskRef>),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Split {
+    #[serde(rename = "id")]
     pub task: TaskRef,
     pub titles: Vec<String>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Prioritise {
+    #[serde(rename = "id")]
     pub task: TaskRef,
     pub priority: Priority,
 }
 
-#[derive(Debug)]
-pub struct ListReleases;
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ListReleases {}
 
-#[derive(Debug)]
-pub struct ShowRelease(pub String);
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ShowRelease {
+    pub name: String,
+}
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct ChangeRelease {
     pub name: String,
+    #[serde(flatten)]
     pub change: ReleaseChange,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum ReleaseChange {
-    Open { goal: String },
+    Open {
+        #[serde(default)]
+        goal: String,
+    },
     Gather(Vec<TaskRef>),
     LeaveOut(Vec<TaskRef>),
     Become(ReleaseState),
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct ReleasesView {
     pub releases: Vec<ReleaseView>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct ReleaseView {
     pub name: String,
     pub goal: String,
     pub state: ReleaseState,
+    #[schemars(with = "Time")]
     pub updated: Timestamp,
     pub approved: usize,
     /// How many tasks keep it from shipping.
@@ -124,7 +142,7 @@ impl Hub {
         })
     }
 
-    pub(super) fn show_release(&self, ShowRelease(name): &ShowRelease) -> Result<ReleaseView> {
+    pub(super) fn show_release(&self, ShowRelease { name }: &ShowRelease) -> Result<ReleaseView> {
         self.read(|state| Ok(ReleaseView::of(self, state, state.find_release(name)?)))
     }
 

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use jiff::Timestamp;
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::board::OverlapView;
 use super::commits::CommitView;
@@ -11,27 +12,33 @@ use super::{Hub, Result};
 use crate::model::board::{Remedy, Request, RequestState};
 use crate::model::id::{MessageRef, PeerRef, TaskRef};
 use crate::model::pattern::Pattern;
+use crate::model::schema::Time;
 use crate::model::state::State;
 use crate::model::text::words;
 use crate::worktree::Worktree;
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
 pub struct Preflight {
     pub paths: Vec<PathBuf>,
     pub symbols: Vec<String>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
 pub struct ListRequests {
     /// Closed ones too.
     pub all: bool,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct MoveRequest {
+    #[serde(rename = "id")]
     pub request: MessageRef,
     pub state: RequestState,
     pub remedy: Option<Remedy>,
+    #[serde(default)]
     pub note: String,
 }
 
@@ -43,7 +50,7 @@ words! {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct PreflightView {
     pub verdict: Clearance,
     pub overlaps: Vec<OverlapView>,
@@ -53,12 +60,12 @@ pub struct PreflightView {
     pub unknown: Vec<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct RequestsView {
     pub requests: Vec<RequestView>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct RequestView {
     pub id: MessageRef,
     pub state: RequestState,
@@ -66,6 +73,7 @@ pub struct RequestView {
     pub from_task: TaskRef,
     pub to: PeerRef,
     pub to_task: TaskRef,
+    #[schemars(with = "Time")]
     pub opened: Timestamp,
     pub proposal: Option<Remedy>,
     pub note: String,

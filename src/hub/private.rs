@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Hub, Result};
@@ -11,13 +12,15 @@ use crate::model::board::Task;
 use crate::model::excerpt::{EXCERPTS, Excerpt};
 use crate::model::id::{PeerRef, TaskId};
 use crate::model::private::{Confidence, Field, Signals};
+use crate::model::schema::Time;
 use crate::model::state::State;
 use crate::sys::{Context, IoContext, Project, durable, if_exists};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct ConfidenceView {
     pub field: Field,
     pub by: PeerRef,
+    #[schemars(with = "Time")]
     pub at: Timestamp,
     pub text: String,
 }

@@ -1,28 +1,38 @@
 //! `ahub report`: what a period's work came to.
 
 use jiff::Timestamp;
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::{Hub, Result};
 use crate::model::board::TaskState;
 use crate::model::id::{PeerRef, TaskId, TaskRef};
 use crate::model::report::{Figures, Group, Grouping, Tally};
+use crate::model::schema::Time;
 use crate::model::state::State;
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Report {
+    #[serde(default = "super::days_ago::<7>")]
+    #[schemars(with = "Time")]
     pub since: Timestamp,
     /// The end of a day, for its review.
+    #[schemars(with = "Option<Time>")]
     pub until: Option<Timestamp>,
+    #[serde(default)]
     pub by: Grouping,
     pub limit: Option<usize>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct ReportView {
+    #[schemars(with = "Time")]
     pub since: Timestamp,
+    #[schemars(with = "Option<Time>")]
     pub until: Option<Timestamp>,
     /// The log has been compacted up to here, so the period's earlier part is unknown.
+    #[schemars(with = "Option<Time>")]
     pub known_from: Option<Timestamp>,
     pub by: Grouping,
     pub total: Figures,
@@ -33,7 +43,7 @@ pub struct ReportView {
     pub day: Option<Day>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Row {
     /// A peer's name, or a task's id.
     pub name: String,
@@ -43,14 +53,14 @@ pub struct Row {
     pub figures: Figures,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Day {
     pub approved: Vec<Line>,
     /// Worked on that day, and still open.
     pub unfinished: Vec<Line>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Line {
     pub id: TaskRef,
     pub title: String,

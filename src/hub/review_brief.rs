@@ -1,6 +1,7 @@
 //! Everything that a reviewer needs, in one reply.
 
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::board::TaskView;
 use super::commits::task_diff::{Diff, DiffView};
@@ -9,10 +10,14 @@ use super::{Hub, Result};
 use crate::model::id::TaskRef;
 use crate::model::path::RepoPath;
 
-#[derive(Debug)]
-pub struct ReviewBrief(pub TaskRef);
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ReviewBrief {
+    #[serde(rename = "id")]
+    pub task: TaskRef,
+}
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct ReviewBriefView {
     pub task: TaskView,
     /// `REVIEW.md` as it was when the task was first claimed, so that the task cannot change what it is judged by.
@@ -21,7 +26,7 @@ pub struct ReviewBriefView {
 }
 
 impl Hub {
-    pub(super) fn review_brief(&self, ReviewBrief(name): &ReviewBrief) -> Result<ReviewBriefView> {
+    pub(super) fn review_brief(&self, ReviewBrief { task: name }: &ReviewBrief) -> Result<ReviewBriefView> {
         let tree = self.worktree();
         let task = self.read(|state| Ok(state.find_task(name)?))?;
         let base = if task.was_started { task.base } else { tree.head()? };
@@ -34,7 +39,7 @@ impl Hub {
         Ok(ReviewBriefView {
             task: self.task_in_full(name)?,
             guide: guide.map(|text| String::from_utf8_lossy(&text).into()),
-            changes: self.task_diff(&Diff(name.clone()))?,
+            changes: self.task_diff(&Diff { task: name.clone() })?,
         })
     }
 }

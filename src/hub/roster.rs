@@ -1,6 +1,7 @@
 //! Who is here, and what each is doing.
 
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::session::Doorstep;
 use super::{Hub, Result, sweep};
@@ -13,17 +14,27 @@ use crate::model::state::State;
 use crate::model::team::Role;
 use crate::model::text::words;
 
-#[derive(Debug)]
-pub struct Status;
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Status {}
 
-#[derive(Debug)]
-pub struct Add(pub PeerName);
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Add {
+    pub name: PeerName,
+}
 
-#[derive(Debug)]
-pub struct Remove(pub PeerRef);
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Remove {
+    pub name: PeerRef,
+}
 
-#[derive(Debug)]
-pub struct Pause(pub PeerRef);
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Pause {
+    pub peer: PeerRef,
+}
 
 words! {
     PeerState {
@@ -39,7 +50,7 @@ words! {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct StatusView {
     pub daemon: Option<DaemonView>,
     pub peers: Vec<PeerView>,
@@ -51,12 +62,12 @@ pub struct StatusView {
     pub sync: Option<super::sync::SyncView>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct DaemonView {
     pub pid: u32,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct PeerView {
     pub name: PeerRef,
     pub state: PeerState,
@@ -87,22 +98,22 @@ impl Hub {
         self.read(|state| Ok(self.status_view(state)))
     }
 
-    pub(super) fn add_peer(&self, Add(name): &Add) -> Result<StatusView> {
+    pub(super) fn add_peer(&self, Add { name }: &Add) -> Result<StatusView> {
         self.write(|decision| Ok(decision.add_peer(&decision.own(name.clone()))?))?;
-        self.status(&Status)
+        self.status(&Status {})
     }
 
-    pub(super) fn remove_peer(&self, Remove(name): &Remove) -> Result<StatusView> {
+    pub(super) fn remove_peer(&self, Remove { name }: &Remove) -> Result<StatusView> {
         self.sweep()?;
         self.write(|decision| Ok(decision.remove_peer(&decision.find_peer(name)?.id)?))?;
-        self.status(&Status)
+        self.status(&Status {})
     }
 
-    pub(super) fn pause(&self, Pause(name): &Pause) -> Result<PeerView> {
+    pub(super) fn pause(&self, Pause { peer: name }: &Pause) -> Result<PeerView> {
         self.set_paused(name, true)
     }
 
-    pub(super) fn resume(&self, Pause(name): &Pause) -> Result<PeerView> {
+    pub(super) fn resume(&self, Pause { peer: name }: &Pause) -> Result<PeerView> {
         self.set_paused(name, false)
     }
 

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::{Access, Caller, Error, Hub, Result, now};
 use crate::model::board::Task;
@@ -11,6 +12,7 @@ use crate::model::briefing::distance;
 use crate::model::clones::Loss;
 use crate::model::decision::Decision;
 use crate::model::id::{CloneName, PeerRef, TaskRef};
+use crate::model::schema::Time;
 use crate::model::state::State;
 use crate::store::sync::{Exchange, Remote, Tracking, without_credentials};
 
@@ -18,7 +20,8 @@ use crate::store::sync::{Exchange, Remote, Tracking, without_credentials};
 const REST: SignedDuration = SignedDuration::from_secs(2);
 const LONGEST_BACKOFF: SignedDuration = SignedDuration::from_mins(5);
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
 pub struct Sync {
     /// It is remembered.
     pub remote: Option<String>,
@@ -26,10 +29,11 @@ pub struct Sync {
     pub rejoin: bool,
 }
 
-#[derive(Debug)]
-pub struct StopSyncing;
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct StopSyncing {}
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Synced {
     pub remote: String,
     pub clone: CloneName,
@@ -41,25 +45,26 @@ pub struct Synced {
     pub superseded: Vec<LossView>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct LossView {
     pub peer: PeerRef,
     pub task: Option<TaskRef>,
     pub text: String,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct SyncView {
     pub remote: String,
     pub clone: CloneName,
     /// How many events the remote is not known to hold.
     pub unsynced: u64,
+    #[schemars(with = "Option<Time>")]
     pub synced: Option<Timestamp>,
     /// Why the last try failed.
     pub problem: Option<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Stopped {
     pub remote: Option<String>,
 }

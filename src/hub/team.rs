@@ -1,37 +1,50 @@
 //! Operations that run a team: explaining a route, quota, and what falls due with time.
 
 use jiff::{SignedDuration, Timestamp};
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::{Error, Hub, Result, now};
 use crate::model::board::{Class, TaskState};
 use crate::model::decision::Decision;
 use crate::model::id::{PeerId, PeerRef, TaskRef};
 use crate::model::peer::Peer;
+use crate::model::schema::Time;
 use crate::model::state::State;
 use crate::model::team::{Reading, Usage, Window};
 use crate::model::text::list;
 
-#[derive(Debug)]
-pub struct Explain(pub TaskRef);
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Explain {
+    #[serde(rename = "id")]
+    pub task: TaskRef,
+}
 
-#[derive(Debug)]
-pub struct ShowBudget;
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ShowBudget {}
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct SetBudget {
     pub peer: PeerRef,
     /// From 0 to 1.
     pub used: f64,
+    #[serde(default)]
     pub window: Window,
     /// With none, the last reading's reset stands, or else the whole window is taken to be ahead.
+    #[schemars(with = "Option<crate::model::schema::Length>")]
     pub resets_in: Option<SignedDuration>,
 }
 
-#[derive(Debug)]
-pub struct ResumeBudget(pub Option<PeerRef>);
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ResumeBudget {
+    pub peer: Option<PeerRef>,
+}
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct RouteView {
     pub task: TaskRef,
     pub class: Class,
@@ -43,20 +56,20 @@ pub struct RouteView {
     pub candidates: Vec<CandidateView>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct CandidateView {
     pub peer: PeerRef,
     pub eligible: bool,
     pub reasons: Vec<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct BudgetView {
     pub gate: f64,
     pub peers: Vec<PeerBudget>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct PeerBudget {
     pub name: PeerRef,
     /// Empty if nothing is known.
@@ -65,18 +78,20 @@ pub struct PeerBudget {
     pub asked: bool,
     pub paused: bool,
     /// When the hold lifts.
+    #[schemars(with = "Option<Time>")]
     pub until: Option<Timestamp>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct WindowView {
     pub window: Window,
     pub used: f64,
+    #[schemars(with = "Time")]
     pub resets: Timestamp,
 }
 
 impl Hub {
-    pub(super) fn explain_route(&self, Explain(name): &Explain) -> Result<RouteView> {
+    pub(super) fn explain_route(&self, Explain { task: name }: &Explain) -> Result<RouteView> {
         self.settle_if_due()?;
         self.read(|state| {
             let task = state.find_task(name)?;
@@ -116,6 +131,12 @@ impl Hub {
     }
 
     pub(super) fn set_budget(&self, request: &SetBudget) -> Result<BudgetView> {
+        if !(0.0..=1.0).contains(&request.used) {
+            return Err(Error::invalid(format!("{} is not a share of a quota", request.used), "give one from 0 to 1"));
+        }
+        if request.resets_in.is_some_and(|wait| !wait.is_positive() || wait > super::LONGEST_WAIT) {
+            return Err(Error::invalid("the reset is not within the coming year", "give a time such as 30m"));
+        }
         self.write(|decision| {
             let peer = decision.find_peer(&request.peer)?;
             if peer.id.local.is_user() {
@@ -130,17 +151,17 @@ impl Hub {
                 .unwrap_or(decision.now + request.window.length());
             Ok(decision.read_quota(&peer.id, request.window, Reading { used: request.used, resets })?)
         })?;
-        self.budget(&ShowBudget)
+        self.budget(&ShowBudget {})
     }
 
-    pub(super) fn resume_budget(&self, ResumeBudget(name): &ResumeBudget) -> Result<BudgetView> {
+    pub(super) fn resume_budget(&self, ResumeBudget { peer: name }: &ResumeBudget) -> Result<BudgetView> {
         self.write(|decision| {
             let peers = name
                 .as_ref()
                 .map_or_else(|| Ok(decision.agents().collect()), |it| decision.find_peer(it).map(|it| vec![it]))?;
             Ok(peers.iter().try_for_each(|peer| decision.resume_quota(&peer.id))?)
         })?;
-        self.budget(&ShowBudget)
+        self.budget(&ShowBudget {})
     }
 
     /// Whether [`Self::note_usage`] would store anything.

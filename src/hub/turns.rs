@@ -4,28 +4,38 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::patch::patch_of_touches;
 use super::{Hub, Result, sweep};
 use crate::model::content::{Content, Uncovered};
 use crate::model::id::{PeerRef, TaskRef, TurnNumber, TurnRef};
 use crate::model::path::RepoPath;
+use crate::model::schema::Time;
 use crate::model::state::State;
 use crate::model::text::words;
 use crate::model::turns::{Origin, Recorded, SnapshotState, Turn, TurnFact, TurnState};
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
 pub struct List {
     pub peer: Option<PeerRef>,
     pub limit: Option<usize>,
 }
 
-#[derive(Debug)]
-pub struct Show(pub TurnRef);
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Show {
+    #[serde(rename = "id")]
+    pub turn: TurnRef,
+}
 
-#[derive(Debug)]
-pub struct Purge(pub PathBuf);
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Purge {
+    pub path: PathBuf,
+}
 
 words! {
     ChangeKind {
@@ -45,7 +55,7 @@ impl ChangeKind {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct TurnsView {
     /// Newest first.
     pub turns: Vec<TurnView>,
@@ -54,13 +64,15 @@ pub struct TurnsView {
     pub has_more: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct TurnView {
     pub id: TurnRef,
     pub peer: PeerRef,
     pub task: Option<TaskRef>,
     pub state: TurnState,
+    #[schemars(with = "Time")]
     pub started: Timestamp,
+    #[schemars(with = "Option<Time>")]
     pub ended: Option<Timestamp>,
     pub worktree: String,
     pub snapshot: SnapshotState,
@@ -102,7 +114,7 @@ impl TurnView {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct FileView {
     pub path: RepoPath,
     pub change: ChangeKind,
@@ -135,7 +147,7 @@ impl FileView {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Purged {
     pub path: RepoPath,
     /// How many turns' snapshots were rewritten.
@@ -161,7 +173,7 @@ impl Hub {
         })
     }
 
-    pub(super) fn show_turn(&self, Show(name): &Show) -> Result<TurnView> {
+    pub(super) fn show_turn(&self, Show { turn: name }: &Show) -> Result<TurnView> {
         self.read(|state| {
             let turn = state.find_turn(name)?;
             let (tree, files) = (self.worktree(), by_path(state.touches(&turn.id)));
@@ -173,7 +185,7 @@ impl Hub {
         })
     }
 
-    pub(super) fn purge(&self, Purge(typed): &Purge) -> Result<Purged> {
+    pub(super) fn purge(&self, Purge { path: typed }: &Purge) -> Result<Purged> {
         let path = self.path(typed)?;
         self.sweep()?;
         // The log comes first: if this is cut short, no undo relies on contents that are half gone.

@@ -23,6 +23,8 @@ impl fmt::Display for Oid {
     }
 }
 
+super::schema::described_as!(Oid, {"type": "string"});
+
 impl Serialize for Oid {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
@@ -56,7 +58,7 @@ impl Mode {
 }
 
 /// Why ahub keeps no copy of a path.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Uncovered {
     Ignored,

@@ -5,6 +5,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+use super::schema::described_as;
+
 #[derive(Debug, thiserror::Error)]
 #[error("{text:?} is not {expected}")]
 pub struct BadId {
@@ -254,6 +256,9 @@ macro_rules! serde_as_text {
 }
 
 serde_as_text!(CloneName, PeerName, Id<T>, Ref<T>);
+described_as!(CloneName, {"type": "string"});
+described_as!(PeerName, {"type": "string", "pattern": "^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$"});
+described_as!(Ref<T>, {"type": "string"});
 
 #[cfg(test)]
 mod tests {

@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use gix::diff::blob::{Algorithm, Diff, InternedInput};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Lines `old` of one text became lines `new` of another. Lines count from 0.
@@ -50,7 +51,7 @@ pub fn follow(hunks: &[Hunk], line: usize) -> Option<usize> {
 }
 
 /// Line ranges as people count them: from 1, with both ends included.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct LineRanges(Vec<[usize; 2]>);
 
 impl LineRanges {

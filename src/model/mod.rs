@@ -24,6 +24,7 @@ pub mod report;
 pub mod rows;
 #[cfg(test)]
 mod sandbox;
+pub mod schema;
 pub mod secrets;
 pub mod settings;
 pub mod state;

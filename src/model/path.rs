@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::text::inert;
@@ -10,6 +11,8 @@ use super::text::inert;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct RepoPath(String);
+
+super::schema::described_as!(RepoPath, {"type": "string"});
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0:?} is not a path inside the work tree")]
@@ -57,7 +60,7 @@ impl fmt::Display for RepoPath {
 }
 
 /// Names a work tree within its clone. It holds no part of the machine's layout, since events may travel.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct WorktreeName(pub String);
 
 impl WorktreeName {

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use gix::glob::wildmatch;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::path::RepoPath;
@@ -10,7 +11,7 @@ use super::path::RepoPath;
 /// `{a,b}` groups beyond this many alternatives are taken literally.
 const MAX_ALTERNATIVES: usize = 64;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct Pattern(RepoPath);
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::board::{CheckState, TaskFact, Verdict};
@@ -14,7 +15,9 @@ use super::text::words;
 use super::turns::{Tokens, TurnFact};
 
 words! {
+    #[derive(Default)]
     Grouping {
+        #[default]
         Peer = "peer",
         Task = "task",
     }
@@ -26,13 +29,13 @@ pub enum Group {
     Task(TaskId),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Rate {
     pub passed: u32,
     pub of: u32,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 pub struct Figures {
     pub turns: u32,
     /// Of the turns that report them.

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use gix::ObjectId;
 use gix::objs::Kind;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::builder::Builder;
@@ -14,6 +15,7 @@ use super::commit::Draft;
 use super::objects::Objects;
 use super::{Log, Result};
 use crate::model::event::Event;
+use crate::model::schema::Time;
 use crate::sys::lock::DirLock;
 use crate::sys::refs::{self, Flush};
 use crate::sys::{IoContext, git, loose};
@@ -22,10 +24,11 @@ use crate::sys::{IoContext, git, loose};
 pub(super) const ARCHIVE_REF: &str = "refs/ahub/archive";
 const ARCHIVED_TOGETHER: usize = 500;
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Compaction {
     pub events: usize,
     /// The time of the latest of them.
+    #[schemars(with = "Option<Time>")]
     pub until: Option<Timestamp>,
     /// Events that are old enough, and stay because the remote does not have them yet.
     pub awaits_sync: bool,

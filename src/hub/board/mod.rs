@@ -5,9 +5,11 @@ mod view;
 use std::path::PathBuf;
 
 use jiff::{SignedDuration, Timestamp};
+use schemars::JsonSchema;
+use serde::Deserialize;
 pub use view::{BlockerView, BoardView, EstimateView, OverlapView, TaskLine, TaskView};
 
-use super::handover::CheckpointView;
+use super::handover::{CheckpointView, admit_estimate};
 use super::memory::MemoryView;
 use super::preflight::PreflightView;
 use super::{Caller, Error, Hub, Result, now};
@@ -28,7 +30,8 @@ const EARLIER_CHECKPOINTS: usize = 20;
 /// How many tasks a person or a model is shown at once.
 pub const PAGE: usize = 40;
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
 pub struct List {
     pub state: Option<TaskState>,
     /// Only what the caller could start now, most pressing first.
@@ -39,90 +42,131 @@ pub struct List {
     pub limit: Option<usize>,
 }
 
-#[derive(Debug)]
-pub struct Show(pub TaskRef);
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Show {
+    #[serde(rename = "id")]
+    pub task: TaskRef,
+}
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Propose {
     pub title: String,
     /// `None` leaves it to the local model, or else to the default.
     pub class: Option<Class>,
+    #[serde(default)]
     pub detail: String,
     pub owner: Option<PeerRef>,
+    #[serde(default)]
     pub paths: Vec<PathBuf>,
+    #[serde(default)]
     pub plan: TypedPlan,
+    #[serde(default)]
     pub after: Vec<TaskRef>,
+    #[serde(default)]
     pub urgent: bool,
     pub key: Option<String>,
+    #[serde(default)]
     pub priority: Priority,
     pub parent: Option<TaskRef>,
     /// Keep it for later.
+    #[serde(default)]
     pub backlog: bool,
     /// Its number or its URL.
     pub issue: Option<String>,
     /// In minutes.
     pub estimate: Option<u32>,
+    #[serde(default)]
     pub done_when: Vec<String>,
 }
 
 /// A plan with its paths as the caller typed them.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
 pub struct TypedPlan {
     pub paths: Vec<PathBuf>,
     pub symbols: Vec<String>,
     pub signatures: Vec<String>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Accept {
+    #[serde(rename = "id")]
     pub task: TaskRef,
+    #[serde(default)]
     pub plan: TypedPlan,
 }
 
-#[derive(Debug)]
-pub struct Next;
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Next {}
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Decline {
+    #[serde(rename = "id")]
     pub task: TaskRef,
+    #[serde(default)]
     pub reason: String,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Done {
+    #[serde(rename = "id")]
     pub task: TaskRef,
     pub summary: String,
+    #[serde(default)]
     pub paths: Vec<PathBuf>,
     /// Each as `NAME=VALUE`.
+    #[serde(default)]
     pub evidence: Vec<String>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Judge {
+    #[serde(rename = "id")]
     pub task: TaskRef,
+    #[serde(flatten)]
     pub review: Review,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Assign {
+    #[serde(rename = "id")]
     pub task: TaskRef,
     pub peer: PeerRef,
     /// As its reviewer, and not its owner.
+    #[serde(default)]
     pub to_review: bool,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Escalate {
+    #[serde(rename = "id")]
     pub task: TaskRef,
+    #[serde(default)]
     pub reason: String,
 }
 
-#[derive(Debug)]
-pub struct Unassign(pub TaskRef);
-
-#[derive(Debug)]
-pub struct Cancel {
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Unassign {
+    #[serde(rename = "id")]
     pub task: TaskRef,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Cancel {
+    #[serde(rename = "id")]
+    pub task: TaskRef,
+    #[serde(default)]
     pub reason: String,
     pub superseded_by: Option<TaskRef>,
 }
@@ -153,7 +197,7 @@ impl Hub {
         })
     }
 
-    pub(super) fn show_task(&self, Show(name): &Show) -> Result<TaskView> {
+    pub(super) fn show_task(&self, Show { task: name }: &Show) -> Result<TaskView> {
         let mut view = self.task_in_full(name)?;
         if self.caller == Caller::Person {
             view.private_text = self.read(|state| self.confidences_of(state, &state.find_task(name)?))?;
@@ -208,7 +252,7 @@ impl Hub {
             urgent: request.urgent,
             priority: request.priority,
             issue: request.issue.as_deref().map(|typed| self.issue(typed)).transpose()?,
-            estimate: request.estimate.filter(|&minutes| minutes > 0),
+            estimate: request.estimate.filter(|&minutes| minutes > 0).map(admit_estimate).transpose()?,
             done_when: request.done_when.clone(),
             ..Draft::default()
         };
@@ -245,7 +289,7 @@ impl Hub {
         self.change_task(|decision| Ok(decision.escalate(task, reason)?))
     }
 
-    pub(super) fn unassign(&self, Unassign(task): &Unassign) -> Result<TaskView> {
+    pub(super) fn unassign(&self, Unassign { task }: &Unassign) -> Result<TaskView> {
         self.change_task(|decision| Ok(decision.unassign(task)?))
     }
 

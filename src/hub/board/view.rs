@@ -1,6 +1,7 @@
 //! Tasks as replies show them.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::hub::Hub;
@@ -12,10 +13,11 @@ use crate::hub::private::ConfidenceView;
 use crate::model::board::{Check, Class, Evidence, Issue, Overlap, Plan, Priority, Review, Task, TaskState};
 use crate::model::id::{MessageRef, PeerRef, TaskRef, TurnRef};
 use crate::model::pattern::Pattern;
+use crate::model::schema::Time;
 use crate::model::state::State;
 use crate::model::text::shortened;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct BoardView {
     pub tasks: Vec<TaskLine>,
     /// Where the next page starts, if the limit cut the list.
@@ -24,7 +26,7 @@ pub struct BoardView {
 }
 
 /// A task as lists show it.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 #[expect(clippy::struct_excessive_bools, reason = "these are the flags that a list shows")]
 pub struct TaskLine {
     pub id: TaskRef,
@@ -54,13 +56,15 @@ pub struct TaskLine {
     pub provisional: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct TaskView {
     #[serde(flatten)]
     pub line: TaskLine,
     pub detail: String,
     pub proposer: PeerRef,
+    #[schemars(with = "Time")]
     pub created: Timestamp,
+    #[schemars(with = "Time")]
     pub updated: Timestamp,
     pub branch: Option<String>,
     /// `None` until it is claimed, and once its work tree is removed.
@@ -124,9 +128,10 @@ pub struct TaskView {
     pub private_text: Vec<ConfidenceView>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct BlockerView {
     pub number: u32,
+    #[schemars(with = "Time")]
     pub at: Timestamp,
     pub text: String,
     pub fix: Option<String>,
@@ -134,15 +139,16 @@ pub struct BlockerView {
     pub question: Option<MessageRef>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct EstimateView {
     pub minutes: u32,
     pub by: PeerRef,
+    #[schemars(with = "Time")]
     pub at: Timestamp,
     pub reason: String,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct OverlapView {
     pub task: TaskRef,
     pub owner: PeerRef,

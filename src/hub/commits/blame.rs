@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
 use gix::bstr::ByteSlice;
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use crate::hub::conflicts::text_of;
 use crate::hub::{Error, Hub, Result};
@@ -17,14 +18,15 @@ use crate::model::state::State;
 use crate::model::turns::Origin;
 use crate::worktree::Worktree;
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Blame {
     pub path: PathBuf,
     /// The first and last line, counting from 1.
     pub range: Option<(usize, usize)>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct BlameView {
     pub path: RepoPath,
     pub lines: Vec<BlameLine>,
@@ -32,7 +34,7 @@ pub struct BlameView {
     pub tasks: BTreeMap<TaskRef, String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct BlameLine {
     pub line: usize,
     /// `None` for a committed line that no peer is known to have written.
@@ -53,6 +55,9 @@ impl Hub {
         let text = readable_text(&tree, &path)?;
         let current = lines::split_bare(&text);
         let (first, last) = request.range.unwrap_or((1, current.len()));
+        if request.range.is_some() && !(1..=last).contains(&first) {
+            return Err(Error::invalid(format!("{first} to {last} is not a range of lines"), "lines count from 1"));
+        }
         if request.range.is_some() && first > current.len() {
             return Err(Error::invalid(
                 format!("{path} has only {} lines", current.len()),

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::COMMITTING_VARIABLE;
 use crate::hub::conflicts::text_of;
@@ -19,17 +20,20 @@ use crate::model::turns::revert::{Version, revert};
 use crate::model::turns::{Origin, Recorded};
 use crate::worktree::{Committed, IndexLock, Worktree};
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Commit {
     pub task: Option<TaskRef>,
     pub message: String,
     /// Take uncertain changes too.
+    #[serde(default)]
     pub uncertain: bool,
-    /// It comes through the `hub` tool, so the repository's hooks would run outside the agent's sandbox.
+    /// It comes through the `hub` tool or the API, so the repository's hooks would run outside the agent's sandbox.
+    #[serde(skip, default = "crate::hub::yes")]
     pub via_tool: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct CommitOutcome {
     pub commit: Oid,
     pub branch: Option<String>,
@@ -40,7 +44,7 @@ pub struct CommitOutcome {
     pub output: String,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct CommittedFile {
     pub path: RepoPath,
     pub change: ChangeKind,
@@ -113,7 +117,7 @@ struct Split {
 
 impl Hub {
     pub(in crate::hub) fn commit(&self, request: &Commit) -> Result<CommitOutcome> {
-        if request.via_tool && !self.trusted_settings()?.commit_via_tool {
+        if request.via_tool && self.caller != Caller::Person && !self.trusted_settings()?.commit_via_tool {
             return Err(CommitError::ToolNotAllowed.into());
         }
         require("the commit message", &request.message, MAX_TEXT_BYTES)?;

@@ -2,6 +2,7 @@
 //!
 //! Git's hooks only make this prompt. It goes by where the branches are, so commits made without them are found later.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::hub::conflicts::text_of;
@@ -18,7 +19,7 @@ use crate::worktree::{Seen, Worktree};
 /// How many earlier commits of a file are searched for a rewritten commit's lines, besides those that git names.
 const EARLIER_COMMITS: usize = 24;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct CommitView {
     pub commit: Oid,
     pub subject: Option<String>,

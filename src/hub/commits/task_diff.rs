@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use crate::hub::conflicts::text_of;
 use crate::hub::patch::{patch, patch_of_touches};
@@ -19,10 +20,14 @@ use crate::model::turns::authorship::Mark;
 use crate::model::turns::{Recorded, SnapshotState};
 use crate::worktree::Worktree;
 
-#[derive(Debug)]
-pub struct Diff(pub TaskRef);
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Diff {
+    #[serde(rename = "id")]
+    pub task: TaskRef,
+}
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct DiffView {
     pub task: TaskRef,
     pub files: Vec<FileView>,
@@ -33,7 +38,7 @@ pub struct DiffView {
 }
 
 impl Hub {
-    pub(in crate::hub) fn task_diff(&self, Diff(name): &Diff) -> Result<DiffView> {
+    pub(in crate::hub) fn task_diff(&self, Diff { task: name }: &Diff) -> Result<DiffView> {
         self.catch_up_with_commits()?;
         let tree = self.worktree();
         self.read(|state| {

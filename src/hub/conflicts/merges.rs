@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::{stands, text_of};
 use crate::hub::{Hub, Result};
@@ -23,13 +24,15 @@ use crate::worktree::{Branch, Clash, ClashKind, Worktree};
 /// A work tree with no peer in it stays active for this long after git last wrote its index.
 const IDLE_AFTER: Duration = Duration::from_hours(14 * 24);
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Merge {
     /// Idle work trees too.
+    #[serde(default)]
     pub all: bool,
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct ConflictsView {
     /// The active work trees, the caller's first.
     pub worktrees: Vec<WorktreeName>,
@@ -41,7 +44,7 @@ pub struct ConflictsView {
     pub skipped: Vec<Skipped>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Conflict {
     pub path: String,
     pub kind: ClashKind,
@@ -51,7 +54,7 @@ pub struct Conflict {
     pub sides: [Side; 2],
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Side {
     pub worktree: WorktreeName,
     pub branch: Option<String>,
@@ -61,13 +64,13 @@ pub struct Side {
     pub lines: LineRanges,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Overlap {
     pub path: String,
     pub worktrees: [WorktreeName; 2],
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Skipped {
     pub worktrees: [WorktreeName; 2],
     pub reason: String,

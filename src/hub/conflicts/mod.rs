@@ -11,7 +11,8 @@ use std::path::PathBuf;
 
 pub(super) use collision::{Collision, announce};
 pub(super) use guard::{Intent, paragraph};
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::{Hub, Result};
 use crate::model::board::Claim;
@@ -25,7 +26,8 @@ use crate::model::turns::authorship::{Authorship, Marks};
 use crate::model::turns::{Origin, Recorded, Warned};
 use crate::worktree::Worktree;
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Check {
     pub path: PathBuf,
     /// Whose own work to leave out, if not the caller's.
@@ -40,13 +42,13 @@ words! {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct PathView {
     pub path: RepoPath,
     pub warnings: Vec<Warning>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Warning {
     /// `None` for commits on the upstream.
     pub peer: Option<PeerRef>,

@@ -6,7 +6,8 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::mpsc;
 
 use jiff::SignedDuration;
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use crate::hub::session::{Doorstep, Tool, ToolCall};
 use crate::hub::watchdog::Problem;
@@ -31,13 +32,15 @@ pub enum Via {
     Request,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Permit {
+    #[serde(rename = "id")]
     pub number: u64,
     pub allow: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Permitted {
     pub id: u64,
     pub peer: PeerRef,
@@ -198,7 +201,7 @@ impl Hub {
     }
 }
 
-#[derive(Debug, Serialize, serde::Deserialize)]
+#[derive(Debug, Serialize, serde::Deserialize, JsonSchema)]
 pub struct Request {
     pub id: u64,
     pub detail: Option<String>,

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::hub::{Error, Hub, Result};
@@ -49,10 +50,13 @@ pub struct Life {
     pub is_read_only: bool,
 }
 
-#[derive(Debug)]
-pub struct Stop(pub PeerRef);
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Stop {
+    pub peer: PeerRef,
+}
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Stopped {
     pub stopped: PeerName,
 }
@@ -152,7 +156,7 @@ impl Hub {
         Ok(())
     }
 
-    pub(in crate::hub) fn stop_peer(&self, Stop(name): &Stop) -> Result<Stopped> {
+    pub(in crate::hub) fn stop_peer(&self, Stop { peer: name }: &Stop) -> Result<Stopped> {
         let peer = self.read(|state| Ok(Some(state.find_peer(name)?.id).filter(|id| state.is_own(id))))?;
         let not_headless =
             || Error::invalid(format!("{name} is not a headless peer of this clone"), "end it in its own terminal");

@@ -5,23 +5,28 @@ mod github;
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
+use serde::Deserialize;
+
 use super::{Error, Hub, Result};
 pub use crate::model::board::Tally;
 use crate::sys::IoContext;
 
 const MAX_FILE_MB: u64 = 256;
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Import {
     Beads(PathBuf),
-    GitHub,
+    #[serde(rename = "github")]
+    GitHub {},
 }
 
 impl Hub {
     pub(super) fn import(&self, request: &Import) -> Result<Tally> {
         let (tracker, tasks) = match request {
             Import::Beads(typed) => ("beads", beads::parse(&self.read_export(typed)?)?),
-            Import::GitHub => ("github", github::open_issues(&self.dir)?),
+            Import::GitHub {} => ("github", github::open_issues(&self.dir)?),
         };
         self.write(|decision| Ok(decision.import(tracker, &tasks)?))
     }

@@ -4,7 +4,8 @@ mod trust;
 
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use trust::{Trust, Trusted};
 
@@ -20,27 +21,33 @@ pub const LOCAL_SETTINGS: &str = ".agenthub/config.local.json";
 pub const ROUTING: &str = ".agenthub/routing.toml";
 pub const INTENTS: &str = ".agenthub/intents.toml";
 
-#[derive(Debug)]
-pub struct List;
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct List {}
 
-#[derive(Debug)]
-pub struct Get(pub String);
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Get {
+    pub key: String,
+}
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Set {
     pub key: String,
     /// JSON, or else a plain string. `None` removes the setting.
     pub value: Option<String>,
     /// In the file that may be committed.
+    #[serde(default)]
     pub shared: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct SettingsView {
     pub settings: Vec<Setting>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Setting {
     pub key: String,
     pub value: Value,
@@ -82,7 +89,7 @@ impl Hub {
         Ok(SettingsView { settings: names.map(|name| self.setting(name)).collect::<Result<_>>()? })
     }
 
-    pub(super) fn get_setting(&self, Get(name): &Get) -> Result<Setting> {
+    pub(super) fn get_setting(&self, Get { key: name }: &Get) -> Result<Setting> {
         self.setting(&name.to_ascii_lowercase())
     }
 

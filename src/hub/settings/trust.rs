@@ -4,7 +4,8 @@
 
 use std::path::PathBuf;
 
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::LOCAL_SETTINGS;
@@ -13,10 +14,11 @@ use crate::model::path::RepoPath;
 use crate::model::settings::{Guarded, Key, Settings};
 use crate::sys::{Project, durable};
 
-#[derive(Debug)]
-pub struct Trust;
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Trust {}
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Trusted {
     pub file: &'static str,
     pub settings: serde_json::Map<String, Value>,

@@ -8,7 +8,8 @@ use std::path::PathBuf;
 
 pub use error::UndoError;
 use plan::{Plan, Selection};
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::conflicts::Survey;
 use super::desk::{Desk, ref_name};
@@ -25,25 +26,32 @@ use crate::model::turns::{NewTurn, Turn, TurnState};
 use crate::sys::process;
 use crate::worktree::Applied;
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Undo {
+    #[serde(flatten)]
     pub target: Target,
     /// Without it, nothing changes.
+    #[serde(default)]
     pub apply: bool,
+    #[serde(default)]
     pub paths: Vec<PathBuf>,
     /// Take back uncertain changes too.
+    #[serde(default)]
     pub uncertain: bool,
     /// Drop the turn from its agent's conversation too.
+    #[serde(default)]
     pub context: bool,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Target {
     Turn(TurnRef),
     Task(TaskRef),
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct UndoView {
     pub applied: bool,
     pub undoes: Vec<TurnRef>,
@@ -53,7 +61,7 @@ pub struct UndoView {
     pub files: Vec<UndoFile>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct UndoFile {
     #[serde(flatten)]
     pub file: FileView,
@@ -75,6 +83,9 @@ words! {
 
 impl Hub {
     pub(super) fn undo(&self, request: &Undo) -> Result<UndoView> {
+        if request.context && (matches!(request.target, Target::Task(_)) || !request.paths.is_empty()) {
+            return Err(Error::invalid("only one whole turn can be dropped from a conversation", "name just the turn"));
+        }
         if request.apply && self.log.exists() {
             self.sweep()?;
         }

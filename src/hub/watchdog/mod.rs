@@ -4,28 +4,32 @@ mod alert;
 mod signs;
 
 use jiff::Timestamp;
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::{Hub, Result, now, sweep};
 use crate::model::board::{CheckState, Task};
 use crate::model::id::{PeerRef, TaskRef};
 use crate::model::mail::DeliveryState;
+use crate::model::schema::Time;
 use crate::model::state::State;
 use crate::model::text::Words;
 use crate::model::watch::{Signs, Trouble};
 
-#[derive(Debug)]
-pub struct Tick;
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Tick {}
 
-#[derive(Debug)]
-pub struct ListProblems;
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ListProblems {}
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct TickView {
     pub chased: Vec<ChaseView>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct ChaseView {
     pub kind: Trouble,
     pub task: Option<TaskRef>,
@@ -33,17 +37,18 @@ pub struct ChaseView {
     pub text: String,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct ProblemsView {
     /// Oldest first.
     pub problems: Vec<Problem>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Problem {
     pub kind: &'static str,
     pub task: Option<TaskRef>,
     pub peer: Option<PeerRef>,
+    #[schemars(with = "Time")]
     pub since: Timestamp,
     pub text: String,
     #[serde(skip_serializing_if = "Option::is_none")]

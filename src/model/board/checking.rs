@@ -1,5 +1,6 @@
 //! The check that stands between `task done` and review. The task stays in progress until it has passed.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Files, Task, TaskFact, TaskState};
@@ -34,7 +35,7 @@ impl CheckState {
 }
 
 /// It does not hold the command, which is private to one clone.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Check {
     pub state: CheckState,
     /// How it ended, as in "exit code 1".

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use schemars::JsonSchema;
+
 use super::{Draft, Plan, TaskFact, TaskState};
 use crate::model::decision::Decision;
 use crate::model::id::TaskId;
@@ -23,7 +25,7 @@ pub struct Foreign {
     pub comments: Vec<String>,
 }
 
-#[derive(Debug, Default, serde::Serialize)]
+#[derive(Debug, Default, serde::Serialize, JsonSchema)]
 pub struct Tally {
     pub created: usize,
     /// They had been imported before.

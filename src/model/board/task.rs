@@ -1,6 +1,7 @@
 //! One outcome that someone wants.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Check, Clocks, Estimate, Evidence, Progress};
@@ -74,6 +75,8 @@ words! {
 #[serde(try_from = "u8")]
 pub struct Priority(u8);
 
+crate::model::schema::described_as!(Priority, {"type": "integer", "minimum": 0, "maximum": 4});
+
 impl Default for Priority {
     fn default() -> Self {
         Self(2)
@@ -121,7 +124,7 @@ words! {
 }
 
 /// An issue on the repository's forge.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Issue {
     pub number: u32,
     /// `None` if no remote says where the repository is hosted.
@@ -169,7 +172,7 @@ pub struct Draft {
 }
 
 /// What the owner means to change.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Plan {
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -197,7 +200,7 @@ pub struct Place {
     pub commit: Option<Oid>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Review {
     pub verdict: Verdict,
     #[serde(default, skip_serializing_if = "String::is_empty")]

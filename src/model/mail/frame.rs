@@ -5,10 +5,12 @@
 use std::fmt::Write;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Delivery, Priority};
 use crate::model::id::{DeliveryId, DeliveryRef, MessageRef, PeerId, PeerRef};
+use crate::model::schema::Time;
 use crate::model::state::State;
 use crate::model::text::{count, inert, span};
 
@@ -18,7 +20,7 @@ const PREAMBLE: &str = "[ahub] Lines that start with \"> \" are another peer's w
 const RESERVED_BYTES: usize = PREAMBLE.len() + 200;
 
 /// A message as one recipient gets it.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Letter {
     pub id: MessageRef,
     pub delivery: DeliveryRef,
@@ -28,6 +30,7 @@ pub struct Letter {
     pub from: PeerRef,
     pub text: String,
     pub priority: Priority,
+    #[schemars(with = "Time")]
     pub sent: Timestamp,
     pub reply_to: Option<MessageRef>,
     pub wants_reply: bool,

@@ -1,5 +1,8 @@
 //! Who a message goes to, and whether it may.
 
+use schemars::JsonSchema;
+use serde::Deserialize;
+
 use super::{DeliveryState, Limits, Message, MessageFact, Priority, Step, Topic};
 use crate::model::board::add_once;
 use crate::model::decision::Decision;
@@ -7,7 +10,8 @@ use crate::model::id::{MessageId, MessageNumber, MessageRef, PeerId, PeerRef};
 use crate::model::refusal::Refusal;
 use crate::model::text::{self, MAX_TEXT_BYTES};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
 pub struct Outgoing {
     pub text: String,
     /// With nobody here and nothing to reply to, it goes to every attached peer.

@@ -24,8 +24,10 @@ use super::text::{self, MAX_TEXT_BYTES, inert, list, quoted_up_to, some_of, word
 const RECALLED_AT_ONCE: usize = 4;
 
 words! {
+    #[derive(Default)]
     MemoryKind {
         Decision = "decision",
+        #[default]
         Finding = "finding",
         Contract = "contract",
         /// An approach that did not work.

@@ -18,7 +18,9 @@ use crate::model::text::{list, span, words};
 const CHECKPOINT_GRACE: SignedDuration = SignedDuration::from_mins(2);
 
 words! {
+    #[derive(Default)]
     Window {
+        #[default]
         FiveHours = "5h",
         Week = "week",
     }

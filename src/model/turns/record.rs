@@ -1,6 +1,7 @@
 //! A peer's work from prompt to stop, and where it is kept.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::model::content::Change;
@@ -92,7 +93,7 @@ pub struct Turn {
     pub tokens: Option<Tokens>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Tokens {
     /// Cached ones too.
     pub input: u64,
