@@ -1,13 +1,11 @@
 //! When each client's hooks last ran and what went wrong in them, for `doctor`.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use jiff::Timestamp;
 
 use crate::model::text::{inert, shortened};
-use crate::sys::logfile;
+use crate::sys::{logfile, mark};
 
 fn stamp_file(hub_dir: &Path, client: &str) -> PathBuf {
     hub_dir.join(format!("hook-{client}.ran"))
@@ -18,12 +16,11 @@ fn prefix(client: &str) -> String {
 }
 
 pub fn mark_ran(hub_dir: &Path, client: &str) {
-    let file = File::options().append(true).create(true).open(stamp_file(hub_dir, client));
-    let _ = file.and_then(|file| file.set_modified(SystemTime::now()));
+    mark::set(&stamp_file(hub_dir, client));
 }
 
 pub fn last_ran(hub_dir: &Path, client: &str) -> Option<Timestamp> {
-    std::fs::metadata(stamp_file(hub_dir, client)).and_then(|file| file.modified()).ok()?.try_into().ok()
+    mark::time_of(&stamp_file(hub_dir, client))
 }
 
 pub fn record_error(client: &str, error: &dyn std::fmt::Display) {

@@ -2,11 +2,13 @@
 
 mod board;
 mod commits;
+pub mod conflicts;
 pub mod crew;
 pub mod git_tools;
 mod handover;
 mod help;
 mod history;
+pub mod hooks;
 mod mail;
 mod memory;
 mod planning;
@@ -25,7 +27,7 @@ use clap::{Args, ColorChoice, FromArgMatches, Parser, Subcommand};
 pub use help::command;
 
 use crate::hub::board::PAGE;
-use crate::hub::{Error, Request, Result, conflicts, deliverables, report, roster};
+use crate::hub::{Error, Request, Result, deliverables, report, roster};
 use crate::model::id::{PeerName, PeerRef, TaskRef};
 use crate::model::report::Grouping;
 use crate::model::text::Words;
@@ -43,16 +45,30 @@ pub struct Cli {
 impl Cli {
     /// `None` if the words are wrong, or ask for help.
     pub fn parse_quickly(words: &[OsString]) -> Option<Self> {
-        // clap copies the global options into every command, so it is first shown only the one that seems to be meant.
-        let all = Command::augment_subcommands(clap::Command::new("ahub"));
-        let meant = words.iter().skip(1).find_map(|word| all.find_subcommand(word))?;
-        let alone = Globals::augment_args(clap::Command::new("ahub")).subcommand(meant.clone());
+        // Describing every command to clap would be a large part of a short one's cost, so it is first shown only the
+        // one that seems to be meant, from the smallest group that has it.
+        let groups = [
+            named::<board::Command>,
+            named::<mail::Command>,
+            named::<conflicts::Command>,
+            named::<hooks::Command>,
+            named::<turns::Command>,
+            named::<Command>,
+        ];
+        let mut typed = words.iter().skip(1).filter_map(|word| word.to_str());
+        let meant = typed.find_map(|word| groups.iter().find_map(|named| named(word)))?;
+        let alone = Globals::augment_args(clap::Command::new("ahub")).subcommand(meant);
         alone
             .try_get_matches_from(words)
             .and_then(|it| Self::from_arg_matches(&it))
             .or_else(|_| Self::try_parse_from(words))
             .ok()
     }
+}
+
+fn named<Group: Subcommand>(word: &str) -> Option<clap::Command> {
+    let group = Group::has_subcommand(word).then(|| Group::augment_subcommands(clap::Command::new("ahub")))?;
+    group.find_subcommand(word).cloned()
 }
 
 #[derive(Debug, Default, Args)]
@@ -148,30 +164,8 @@ pub enum Command {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         args: Vec<OsString>,
     },
-    /// Handle one of a client's hooks, with the payload on standard input
-    Hook {
-        /// As `ahub agents` lists it
-        client: String,
-        /// Act only in the clone that has this git directory
-        #[arg(long, value_name = "GIT_DIR")]
-        only: Option<PathBuf>,
-    },
-    /// Take quota readings from a client's status line, and then show your own
-    StatusLine {
-        /// claude
-        client: String,
-        /// The shell command of your own status line [default: that in your settings]
-        #[arg(last = true)]
-        command: Option<String>,
-    },
-    /// Handle one of git's hooks
-    GitHook {
-        /// pre-commit, post-commit, post-rewrite or pre-push
-        name: String,
-        /// Whatever git passed to the hook
-        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
-        args: Vec<OsString>,
-    },
+    #[command(flatten)]
+    Hooks(hooks::Command),
     /// Serve the hub's tools over MCP on standard input and output
     Mcp,
     /// Print a completion script for a shell
@@ -231,23 +225,8 @@ pub enum Operation {
         #[arg(long, value_name = "N")]
         limit: Option<usize>,
     },
-    /// Show where the work trees would conflict if they were merged now
-    Conflicts {
-        /// Include work trees that have been idle for two weeks
-        #[arg(long)]
-        all: bool,
-    },
-    /// Show other peers' claims and work in a file, here and on other branches
-    CheckPath {
-        #[arg(required_unless_present = "hook")]
-        file: Option<PathBuf>,
-        /// Answer for this peer, leaving out its own work
-        #[arg(long)]
-        peer: Option<PeerRef>,
-        /// Act as a PreToolUse hook that only warns, with the payload on standard input
-        #[arg(long, conflicts_with = "file")]
-        hook: bool,
-    },
+    #[command(flatten)]
+    Conflicts(conflicts::Command),
 }
 
 #[derive(Debug, Subcommand)]
@@ -301,11 +280,7 @@ impl Operation {
                 let (since, until) = day.map_or((since, None), |day| (day.start, Some(day.end)));
                 Request::Report(report::Report { since, until, by, limit: reader.limit(limit, PAGE) })
             }
-            Self::Conflicts { all } => Request::Conflicts(conflicts::merges::Merge { all }),
-            Self::CheckPath { file, peer, .. } => {
-                let path = file.ok_or_else(|| Error::invalid("no file was named", "run `ahub check-path FILE`"))?;
-                Request::CheckPath(conflicts::Check { path, peer })
-            }
+            Self::Conflicts(command) => command.into_request()?,
         })
     }
 

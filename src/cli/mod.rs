@@ -24,7 +24,7 @@ use std::rc::Rc;
 use clap::FromArgMatches;
 use ui::Ui;
 
-use crate::args::{self, Cli, Command, Globals, Operation, Reader};
+use crate::args::{self, Cli, Command, Globals, Operation, Reader, conflicts, hooks};
 use crate::daemon::{Client, Stage};
 use crate::hook::Hook;
 use crate::hub::land::Land;
@@ -57,9 +57,10 @@ pub fn main() -> ExitCode {
 
 fn dispatch(ui: &Ui, globals: &Globals, command: Command) -> Result<ExitCode> {
     match command {
-        Command::Hook { client, only } => hook(globals).run(&client, only.as_deref()),
-        Command::StatusLine { client, command } => hook(globals).status_line(&client, command),
-        Command::Operation(Operation::CheckPath { hook: true, peer, .. }) => {
+        Command::Hooks(hooks::Command::Hook { client, only }) => hook(globals).run(&client, only.as_deref()),
+        Command::Hooks(hooks::Command::StatusLine { client, command }) => hook(globals).status_line(&client, command),
+        Command::Hooks(hooks::Command::GitHook { name, .. }) => return Ok(crate::hook::git::run(&name, open(globals))),
+        Command::Operation(Operation::Conflicts(conflicts::Command::CheckPath { hook: true, peer, .. })) => {
             let named = peer.map(|it| it.local).or_else(|| named_peer(globals).ok().flatten());
             hook(globals).check_path(named.filter(|name| !name.is_user()).map(Caller::Named));
         }
@@ -91,7 +92,6 @@ fn dispatch(ui: &Ui, globals: &Globals, command: Command) -> Result<ExitCode> {
             crate::daemon::run(open(globals)?.project(), stage, crate::setup::init::extend);
         }
         Command::Git { args } => return git::run(&open(globals)?, &args),
-        Command::GitHook { name, .. } => return Ok(crate::hook::git::run(&name, open(globals))),
         Command::Mcp => mcp::serve(mcp::Options { dir: directory(globals), named: named_peer(globals)?, daemon })?,
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -191,6 +191,7 @@ impl Hub {
         if !matches!(request, Request::SetSetting(_)) {
             self.check_settings()?;
         }
+        self.mend_after_gc();
         self.dispatch(request).inspect_err(|err| {
             if err.report().code == "not_allowed" {
                 self.record_refusal(command);

@@ -205,10 +205,19 @@ impl Hub {
         Ok(Purged { turns: self.worktree().purge(&path, &blobs)?, path })
     }
 
+    /// So that the user's git works again after whichever command comes next. Where `.git` is read-only, it must wait.
+    pub(super) fn mend_after_gc(&self) {
+        if self.worktree().may_have_been_pruned()
+            && let Err(err) = self.drop_lost_snapshots(false)
+        {
+            tracing::warn!("could not check the snapshots after `git gc`: {err}");
+        }
+    }
+
     /// Removes turn refs that would fail the user's `git fetch` or `git gc`, records the loss, and names the turns.
     pub fn drop_lost_snapshots(&self, thorough: bool) -> Result<Vec<String>> {
         let tree = self.worktree();
-        self.restore_notes(&tree, thorough)?;
+        self.restore_notes(&tree, thorough || tree.may_have_been_pruned())?;
         let names = tree.drop_broken_turns(thorough)?;
         if !names.is_empty() {
             tracing::warn!("the snapshots of turn {} were damaged, and their refs were dropped", names.join(", "));

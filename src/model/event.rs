@@ -59,6 +59,13 @@ pub enum Fact {
     Unknown,
 }
 
+impl Stamp {
+    /// Any other could overflow when a rule adds to it.
+    pub fn has_a_real_time(&self) -> bool {
+        (0..32_000_000_000).contains(&self.at.as_second())
+    }
+}
+
 impl Event {
     pub fn new(stamp: Stamp, fact: Fact) -> Self {
         let content = serde_json::to_vec(&(&stamp, &fact)).expect("facts have string keys only");

@@ -14,10 +14,7 @@ use super::{Error, Log, Result, append, checkpoint, history};
 use crate::model::event::{Event, Fact};
 use crate::model::id::CloneName;
 use crate::model::state::{Counters, State};
-use crate::sys::{Context, loose};
-
-/// Times outside these years could overflow when a rule adds to them.
-const SANE_SECONDS: std::ops::Range<i64> = 0..32_000_000_000;
+use crate::sys::loose;
 
 /// The caller holds the lock of [`Log::workshop`].
 pub(super) struct Builder<'a> {
@@ -72,7 +69,7 @@ impl<'a> Builder<'a> {
         let (events, mut cursor) = (link.events(&self.objects)?, self.state.counters().cursor);
         for Event { stamp, .. } in &events {
             let last = cursor.insert(stamp.by.clone.clone(), stamp.seq).unwrap_or(0);
-            if stamp.seq.checked_sub(1) != Some(last) || !SANE_SECONDS.contains(&stamp.at.as_second()) {
+            if stamp.seq.checked_sub(1) != Some(last) || !stamp.has_a_real_time() {
                 let (seq, clone) = (stamp.seq, &stamp.by.clone);
                 return Err(Error::Damaged(
                     format!("event {seq} of {clone} is out of order, or has no real time").into(),
@@ -157,5 +154,5 @@ impl<'a> Builder<'a> {
 
 fn keep(list: &mut Vec<(Kind, Vec<u8>)>, objects: &Objects, kind: Kind, bytes: &[u8]) -> crate::sys::Result<ObjectId> {
     list.push((kind, bytes.into()));
-    gix::objs::compute_hash(objects.hash(), kind, bytes).doing("hash an object")
+    crate::sys::objects::id_of(objects.hash(), kind, bytes)
 }

@@ -21,6 +21,8 @@ const MAGIC: &[u8] = b"ahub journal 1\n";
 const RULES: &str = env!("CARGO_PKG_VERSION");
 /// The file is padded with zeros to a multiple of this, since a flush costs more if the length has changed.
 const GROWTH: usize = 8192;
+/// A length and a checksum.
+const FRAME_HEAD: usize = 12;
 
 #[derive(Serialize, Deserialize)]
 struct Header<'a> {
@@ -110,6 +112,30 @@ pub fn read(path: &Path) -> sys::Result<Vec<u8>> {
         file.read_to_end(&mut bytes).at("read", path)?;
     }
     Ok(bytes)
+}
+
+/// What follows the last whole record. Any write changes it, so a reader need not read the records again to know.
+#[derive(PartialEq)]
+pub struct End {
+    offset: usize,
+    file_len: u64,
+    next: [u8; FRAME_HEAD],
+}
+
+impl End {
+    pub fn of(journal: &[u8], offset: usize) -> Self {
+        let next = std::array::from_fn(|at| journal.get(offset + at).copied().unwrap_or(0));
+        Self { offset, file_len: journal.len() as u64, next }
+    }
+
+    pub fn is_still_that_of(&self, path: &Path) -> bool {
+        let now = |file: File| {
+            let mut next = [0; FRAME_HEAD];
+            file.read_at(&mut next, self.offset as u64)?;
+            Ok(Self { offset: self.offset, file_len: file.metadata()?.len(), next })
+        };
+        File::open(path).and_then(now).is_ok_and(|now| now == *self)
+    }
 }
 
 /// Replaces the journal with one that starts from a checkpoint, and returns its length.

@@ -17,7 +17,6 @@ use crate::model::state::State;
 use crate::sys::refs;
 
 /// The ref and the journal, as read at one moment.
-#[derive(PartialEq)]
 pub(super) struct Head {
     pub reference: Option<ObjectId>,
     journal: Vec<u8>,
@@ -27,7 +26,13 @@ pub(super) struct Head {
 #[derive(Default)]
 pub(super) struct Recall {
     checkpoint: RefCell<Option<Rc<Checkpoint>>>,
-    state: RefCell<Option<(Head, Rc<State>)>>,
+    state: RefCell<Option<Recalled>>,
+}
+
+struct Recalled {
+    reference: Option<ObjectId>,
+    journal_end: journal::End,
+    state: Rc<State>,
 }
 
 /// The last checkpoint and the commits after it.
@@ -70,12 +75,21 @@ impl Log {
             let unborn = "unborn".parse().expect("a valid name");
             return Ok(Rc::new(State::new(unborn, Rows::new(Rc::new(NoShards), Changes::new()))));
         };
+        if let Some(Recalled { reference, journal_end, state }) = &*self.recall.state.borrow()
+            && state.rows.check().is_ok()
+            && refs::read(&self.dir, LOG_REF)? == *reference
+            && journal_end.is_still_that_of(&self.journal_file())
+        {
+            return Ok(state.clone());
+        }
         let head = self.head()?;
-        let state = match self.recall.state.take() {
-            Some((same, state)) if same == head && state.rows.check().is_ok() => state,
-            _ => Rc::new(self.tail(&head)?.state(home)?),
-        };
-        self.recall.state.replace(Some((head, state.clone())));
+        let mut tail = self.tail(&head)?;
+        let state = Rc::new(tail.state(home)?);
+        self.recall.state.replace(tail.journal.map(|(_, len)| Recalled {
+            reference: head.reference,
+            journal_end: journal::End::of(&head.journal, len),
+            state: state.clone(),
+        }));
         Ok(state)
     }
 

@@ -7,9 +7,7 @@ use gix::objs::{Data, Find, FindExt};
 use gix::oid;
 
 use crate::model::rows::LoadError;
-
-/// A lookup can miss an object that a repack is moving, so one that fails is made again with the packs listed anew.
-const FRESH_LOOKS: usize = 3;
+use crate::sys::objects;
 
 /// Opens the object database on first use, since most commands find all that they need in the journal.
 pub struct Objects {
@@ -58,14 +56,7 @@ impl Objects {
 
 impl Find for Objects {
     fn try_find<'a>(&self, id: &oid, buffer: &'a mut Vec<u8>) -> gix::Result<Option<Data<'a>>> {
-        let mut look =
-            |database: &gix::odb::Handle| Ok(database.try_find(id, buffer)?.map(|it| (it.kind, it.data.len())));
-        let mut found: gix::Result<_> = self.database().map_or(Ok(None), &mut look);
-        for _ in 0..FRESH_LOOKS {
-            if !matches!(found, Ok(Some(_))) {
-                found = gix::odb::at(&self.dir, self.hash).map_err(gix::Error::from_error).and_then(|it| look(&it));
-            }
-        }
-        Ok(found?.map(|(kind, len)| Data::new(&buffer[..len], kind, self.hash)))
+        let database = self.database().map_err(|err| gix::Error::from_error(std::io::Error::other(err)))?;
+        objects::find(database, &self.dir, id, buffer)
     }
 }

@@ -1,14 +1,13 @@
 //! Writing many objects as one pack, where thousands of loose files would each need a flush.
 
-use std::io::{self, Write};
+use std::io;
 
 use gix::ObjectId;
 use gix::objs::Kind;
 use gix::odb::pack::data::{Version, entry::Header, header};
-use gix::zlib::{Compression, stream::deflate};
 
 use super::Log;
-use crate::sys::{Context, Result, durable, git};
+use crate::sys::{Context, Result, durable, git, objects};
 
 pub struct Pack {
     hash: gix::hash::Kind,
@@ -22,7 +21,7 @@ impl Pack {
     }
 
     pub fn add(&mut self, kind: Kind, data: &[u8]) -> Result<ObjectId> {
-        let id = gix::objs::compute_hash(self.hash, kind, data).doing("hash an object")?;
+        let id = objects::id_of(self.hash, kind, data)?;
         if self.ids.insert(id) {
             self.append(kind, data).doing("compress an object")?;
         }
@@ -37,9 +36,7 @@ impl Pack {
             Kind::Tag => Header::Tag,
         };
         header.write_to(data.len() as u64, &mut self.entries)?;
-        let mut writer = deflate::Write::new(&mut self.entries, Compression::BEST_SPEED);
-        writer.write_all(data)?;
-        writer.flush()
+        objects::compress(&[data]).map(|compressed| self.entries.extend(compressed))
     }
 
     /// Its objects are durable when this returns.

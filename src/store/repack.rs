@@ -1,17 +1,12 @@
 //! Packing the log's loose objects, in the background.
 
 use std::fs::File;
-use std::os::unix::process::CommandExt;
-use std::process::Stdio;
-
-use rustix::process::{Pid, setpriority_pgrp};
 
 use super::Log;
 use crate::sys::git;
 
 /// One of the 256 fan-out directories holding this many objects stands for about a thousand in all.
 const LOOSE_SAMPLE_LIMIT: usize = 4;
-const LOWEST_PRIORITY: i32 = 19;
 
 impl Log {
     /// Runs beside later writers, who lose nothing to it. A geometric repack rewrites only the small, recent packs.
@@ -35,14 +30,6 @@ impl Log {
             "--depth=8",
             "--no-write-bitmap-index",
         ]);
-        repack.current_dir(&self.dir).stdin(lock).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
-        match repack.spawn() {
-            Ok(mut child) => {
-                let _ = setpriority_pgrp(Some(Pid::from_child(&child)), LOWEST_PRIORITY);
-                // In a server the thread reaps the child. A command exits first, and init does.
-                std::thread::spawn(move || child.wait());
-            }
-            Err(err) => tracing::warn!("could not repack the log: {err}"),
-        }
+        git::in_background(repack.current_dir(&self.dir).stdin(lock));
     }
 }

@@ -1,8 +1,11 @@
 //! Running the `git` binary, for what gix lacks.
 
 use std::io::{self, Write};
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
+
+use rustix::process::{Pid, setpriority_pgrp};
 
 use super::{Context, Error, Result};
 
@@ -56,6 +59,19 @@ pub fn output_given(command: &mut Command, input: &[u8]) -> Result<Vec<u8>> {
     // If git stops reading, its own message says why.
     let _ = child.stdin.take().map(|mut stdin| stdin.write_all(input));
     checked(child.wait_with_output())
+}
+
+/// Starts housekeeping that outlives this process and yields to all other work.
+pub fn in_background(command: &mut Command) {
+    const LOWEST_PRIORITY: i32 = 19;
+    match command.stdout(Stdio::null()).stderr(Stdio::null()).process_group(0).spawn() {
+        Ok(mut child) => {
+            let _ = setpriority_pgrp(Some(Pid::from_child(&child)), LOWEST_PRIORITY);
+            // In a server the thread reaps the child. A command exits first, and init does.
+            std::thread::spawn(move || child.wait());
+        }
+        Err(err) => tracing::warn!("could not run git to pack objects: {err}"),
+    }
 }
 
 fn checked(output: io::Result<Output>) -> Result<Vec<u8>> {

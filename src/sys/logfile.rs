@@ -22,7 +22,7 @@ pub fn capture_tracing(hub_dir: &Path) {
         open(&path, !has_logged.swap(true, Ordering::Relaxed))
             .map_or_else(|_| Box::new(io::sink()) as Box<dyn io::Write>, |file| Box::new(file))
     };
-    let _ = tracing_subscriber::fmt().with_writer(writer).with_target(false).try_init();
+    let _ = tracing_subscriber::fmt().with_writer(writer).with_target(false).log_internal_errors(false).try_init();
 }
 
 fn open(path: &Path, may_create: bool) -> io::Result<File> {

@@ -2,15 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use gix::objs::Kind;
-use gix::zlib::{Compression, stream::deflate};
 use gix::{ObjectId, oid};
 
-use super::{Context, IoContext, Result, durable, if_exists};
+use super::{IoContext, Result, durable, if_exists, objects};
 
 pub fn path_of(objects_dir: &Path, id: &oid) -> PathBuf {
     let hex = id.to_string();
@@ -32,10 +31,10 @@ impl<'a> Batch<'a> {
     }
 
     pub fn add(&mut self, kind: Kind, data: &[u8]) -> Result<ObjectId> {
-        let id = gix::objs::compute_hash(self.hash, kind, data).doing("hash an object")?;
+        let id = objects::id_of(self.hash, kind, data)?;
         if self.staged.insert(id) {
             let path = self.staged_path(&id);
-            let compressed = compress(kind, data).at("compress", &path)?;
+            let compressed = objects::encode_loose(kind, data).at("compress", &path)?;
             if_exists(fs::remove_file(&path)).at("remove", &path)?;
             let file = File::options().write(true).create_new(true).mode(0o444).open(&path);
             file.and_then(|mut file| file.write_all(&compressed)).at("write", &path)?;
@@ -84,12 +83,4 @@ impl Drop for Batch<'_> {
             let _ = fs::remove_file(self.staged_path(id));
         }
     }
-}
-
-fn compress(kind: Kind, data: &[u8]) -> io::Result<Vec<u8>> {
-    let mut writer = deflate::Write::new(Vec::new(), Compression::BEST_SPEED);
-    writer.write_all(&gix::objs::encode::loose_header(kind, data.len() as u64))?;
-    writer.write_all(data)?;
-    writer.flush()?;
-    Ok(writer.into_inner())
 }

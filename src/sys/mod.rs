@@ -9,6 +9,8 @@ pub mod group;
 pub mod lock;
 pub mod logfile;
 pub mod loose;
+pub mod mark;
+pub mod objects;
 pub mod process;
 mod project;
 pub mod refs;

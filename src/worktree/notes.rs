@@ -9,6 +9,7 @@ use super::Worktree;
 use super::record::Item;
 use super::repository::{Repository, Tree};
 use super::seal::Objects;
+use super::turn_refs::Trail;
 use crate::model::content::{Mode, Oid};
 use crate::sys::{Context, Result};
 
@@ -47,6 +48,7 @@ impl Worktree {
         let tree = objects.tree(&root)?;
         let commit = objects.object(Kind::Commit, notes_commit(tree)?)?;
         objects.publish()?;
+        refs.set_trail(&Trail { has_unchecked_notes: true, ..self.trail() });
         refs.write_any(NOTES_REF, commit, &self.trees_dir().join("notes-ref.new"))
     }
 

@@ -3,18 +3,18 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use gix::ObjectId;
 use gix::bstr::{BStr, BString, ByteSlice};
 use gix::glob::pattern::Case;
-use gix::objs::{CommitRefIter, Exists, Find, FindHeader, Kind, TreeRefIter};
+use gix::objs::{CommitRefIter, Exists, FindHeader, Kind, TreeRefIter};
 use gix::open::Permissions;
 
 use super::disk::Stamp;
 use super::record::Item;
-use crate::sys::{Context, Error, IoContext, Project, Result, if_exists, loose};
+use crate::sys::{Context, Error, IoContext, Project, Result, if_exists, loose, objects};
 
 const REMEMBERED_TREES: usize = 1024;
 
@@ -46,6 +46,8 @@ pub struct Config {
     /// Text files are checked out with CRLF.
     pub crlf: bool,
     pub partial_clone: bool,
+    /// Git may pack objects unasked.
+    pub maintains_itself: bool,
     /// Both lists run from the weakest file to the strongest.
     pub ignore_files: Vec<PathBuf>,
     pub attribute_files: Vec<PathBuf>,
@@ -82,13 +84,8 @@ impl Repository {
         self.common_dir.join("objects")
     }
 
-    /// Changes whenever git collects garbage, since that always writes a pack.
-    pub fn packs_stamp(&self) -> Stamp {
-        Stamp::of(&self.objects_dir().join("pack"))
-    }
-
     pub fn id_of(&self, kind: Kind, data: &[u8]) -> Result<ObjectId> {
-        gix::objs::compute_hash(self.hash, kind, data).doing("hash an object")
+        objects::id_of(self.hash, kind, data)
     }
 
     pub fn contains(&self, id: ObjectId) -> bool {
@@ -99,7 +96,7 @@ impl Repository {
     pub fn is_sound(&self, id: ObjectId, kind: Kind) -> Result<bool> {
         let path = loose::path_of(&self.objects_dir(), &id);
         if if_exists(File::open(&path)).at("read", &path)?.is_some() {
-            return Ok(self.read(id, kind).is_some_and(|data| is_named(id, kind, &data)));
+            return Ok(self.verified(id, kind).is_some());
         }
         Ok(guard(&self.objects).try_header(&id).doing("read git's objects")?.is_some_and(|it| it.kind == kind))
     }
@@ -110,7 +107,11 @@ impl Repository {
 
     /// `None` if the blob is missing or damaged.
     pub fn blob(&self, id: ObjectId) -> Option<Vec<u8>> {
-        self.read(id, Kind::Blob).filter(|data| is_named(id, Kind::Blob, data))
+        self.verified(id, Kind::Blob)
+    }
+
+    pub fn verified(&self, id: ObjectId, kind: Kind) -> Option<Vec<u8>> {
+        self.read(id, kind).filter(|data| is_named(id, kind, data))
     }
 
     pub fn tree(&self, id: ObjectId) -> Result<Arc<Tree>> {
@@ -151,7 +152,7 @@ impl Repository {
 
     pub fn read(&self, id: ObjectId, kind: Kind) -> Option<Vec<u8>> {
         let mut data = Vec::new();
-        let found = guard(&self.objects).try_find(&id, &mut data).ok()??;
+        let found = objects::find(&*guard(&self.objects), &self.objects_dir(), &id, &mut data).ok()??;
         let len = (found.kind == kind).then_some(found.data.len())?;
         data.truncate(len);
         Some(data)
@@ -183,10 +184,16 @@ impl Config {
             auto_text: autocrlf || input,
             crlf: autocrlf || (!input && is("core.eol", "crlf")),
             partial_clone: remotes.any(|remote| remote.value("promisor").is_some()),
+            maintains_itself: config.boolean("maintenance.auto") != Some(false) && config.integer("gc.auto") != Some(0),
             ignore_files: excludes.into_iter().chain([project.common_dir.join("info/exclude")]).collect(),
             attribute_files: system_attributes.into_iter().chain(attributes).collect(),
         }
     }
+}
+
+/// Changes whenever git collects garbage, since that always writes a pack.
+pub fn packs_stamp(common_dir: &Path) -> Stamp {
+    Stamp::of(&common_dir.join("objects/pack"))
 }
 
 /// Whether `id` is the id of this content.

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 use std::time::{Duration, Instant, SystemTime};
 
 use gix::ObjectId;
@@ -17,10 +18,11 @@ use super::snapshot::Snapshot;
 use super::turn_refs::{TurnRefs, full_name};
 use crate::model::content::{Mode, Oid};
 use crate::sys::loose::{self, Batch};
-use crate::sys::{Error, Result, durable, if_exists};
+use crate::sys::{Error, Result, durable, git, if_exists};
 
 /// How many of the last turns are checked whenever a turn starts.
 const RECENT_TURNS: usize = 4;
+const TURNS_BETWEEN_PACKS: u64 = 64;
 /// Objects are moved into place this many at a time, so that a seal that is cut short leaves its progress.
 const BATCH_OBJECTS: usize = 512;
 /// Git does not flush loose objects, so one that is younger than this may not be on the disk yet.
@@ -42,11 +44,11 @@ impl Locked<'_> {
         let refs = self.turn_refs()?;
         let objects_dir = refs.repository.objects_dir();
         let mut objects = Objects::new(&refs, &objects_dir);
-        let mut notes = refs.notes();
-        notes.recent.retain(|recent| recent != turn);
+        let mut trail = self.trail();
+        trail.recent.retain(|recent| recent != turn);
 
         // What HEAD or the last turn holds is already safe. An undo's objects are nearly all the last turn's.
-        let last_turn = notes.recent.first().and_then(|turn| refs.repository.tree(refs.read(turn).ok()???).ok());
+        let last_turn = trail.recent.first().and_then(|turn| refs.repository.tree(refs.read(turn).ok()???).ok());
         let part = |name: &str| last_turn.as_ref()?.get(name.as_bytes())?.as_tree();
         let bases: Vec<_> =
             [refs.repository.head_tree().ok(), part("after"), part("before")].into_iter().flatten().collect();
@@ -78,11 +80,17 @@ impl Locked<'_> {
         }
         let root = objects.tree(&root)?;
         objects.publish()?;
-        refs.write(turn, root)?;
 
-        notes.recent.insert(0, turn.to_owned());
-        notes.recent.truncate(RECENT_TURNS);
-        refs.set_notes(&notes);
+        // Before the ref, so that a kill cannot leave one that is never checked.
+        trail.recent.insert(0, turn.to_owned());
+        trail.recent.truncate(RECENT_TURNS);
+        trail.unchecked.push(turn.to_owned());
+        trail.turns_sealed += 1;
+        refs.set_trail(&trail);
+        refs.write(turn, root)?;
+        if trail.turns_sealed.is_multiple_of(TURNS_BETWEEN_PACKS) {
+            pack_loose_objects(refs.repository);
+        }
         Ok(())
     }
 
@@ -114,6 +122,15 @@ impl Locked<'_> {
             Ok(())
         })?;
         Ok(last_tree)
+    }
+}
+
+/// Agents can work for days with no git command that would pack, and every loose object takes a block of the disk.
+fn pack_loose_objects(repository: &Repository) {
+    if repository.config.maintains_itself {
+        let mut command = git::command(&repository.common_dir);
+        command.args(["-c", "pack.threads=1", "maintenance", "run", "--auto", "--quiet", "--task=loose-objects"]);
+        git::in_background(command.current_dir(&repository.common_dir).stdin(Stdio::null()));
     }
 }
 

@@ -12,6 +12,7 @@ use super::disk::{self, Dir, SECOND};
 use super::head::Position;
 use super::index::Index;
 use super::record::{Node, Tracked};
+use super::repository::packs_stamp;
 use super::scan::{Scan, Visit};
 use super::watcher::{Hints, Unwatched, Watcher};
 use super::{Locked, Worktree};
@@ -115,7 +116,7 @@ impl Worktree {
         let repository = self.repository()?;
         let old = cache.header.clone();
         let dirty = watcher.dirty(&self.project, old.token);
-        let (index, packs) = (Some(Index::stamp(repository)), Some(repository.packs_stamp()));
+        let (index, packs) = (Some(Index::stamp(repository)), Some(packs_stamp(&repository.common_dir)));
         let verify_blobs = old.root.is_some() && old.packs != packs;
 
         let paths = dirty.as_ref().map(|dirty| dirty.paths.as_slice());

@@ -24,17 +24,21 @@ const STAGED_PREFIX: &str = "ref-";
 pub struct TurnRefs<'a> {
     pub repository: &'a Repository,
     pub staging_dir: PathBuf,
-    notes_path: PathBuf,
+    worktree: &'a Worktree,
     _lock: DirLock,
 }
 
-/// Hints that keep sealing and checking cheap. Losing them costs only time.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Notes {
+/// What keeps sealing and checking cheap. If it is lost, `ahub up` and `doctor` still check everything.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+pub struct Trail {
     /// The turns sealed last, newest first.
     pub recent: Vec<String>,
-    /// The pack directory when the refs were last checked.
+    /// The turns sealed since the refs were last checked with no `git gc` running.
+    pub unchecked: Vec<String>,
+    pub has_unchecked_notes: bool,
+    /// The pack directory at that check.
     pub packs: Option<Stamp>,
+    pub turns_sealed: u64,
 }
 
 impl Worktree {
@@ -46,6 +50,14 @@ impl Worktree {
     pub fn drop_all_turns(&self) -> Result<()> {
         let turns: Vec<_> = self.turn_refs()?.list()?.into_keys().collect();
         self.drop_turns(&turns)
+    }
+
+    pub(super) fn trail(&self) -> Trail {
+        fs::read(self.trail_file()).ok().and_then(|data| postcard::from_bytes(&data).ok()).unwrap_or_default()
+    }
+
+    fn trail_file(&self) -> PathBuf {
+        self.trees_dir().join("trail")
     }
 
     pub(super) fn turn_refs(&self) -> Result<TurnRefs<'_>> {
@@ -64,7 +76,7 @@ impl Worktree {
                 None => fs::remove_file(leftover.path()).at("remove", leftover.path())?,
             }
         }
-        Ok(TurnRefs { repository, staging_dir, notes_path: dir.join("notes"), _lock: lock })
+        Ok(TurnRefs { repository, staging_dir, worktree: self, _lock: lock })
     }
 }
 
@@ -144,13 +156,9 @@ impl TurnRefs<'_> {
         if left.is_empty() { Ok(()) } else { self.tell_git(&commands.collect::<Result<String>>()?) }
     }
 
-    pub fn notes(&self) -> Notes {
-        fs::read(&self.notes_path).ok().and_then(|data| postcard::from_bytes(&data).ok()).unwrap_or_default()
-    }
-
-    pub fn set_notes(&self, notes: &Notes) {
-        if let Ok(data) = postcard::to_stdvec(notes) {
-            let _ = durable::replace(&self.notes_path, &data);
+    pub fn set_trail(&self, trail: &Trail) {
+        if *trail != self.worktree.trail() {
+            let _ = durable::replace(&self.worktree.trail_file(), &postcard::to_stdvec(trail).expect("plain values"));
         }
     }
 

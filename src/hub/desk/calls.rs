@@ -4,17 +4,27 @@ use std::collections::HashMap;
 
 use super::{Desk, OpenCall, Start, blobs_of};
 use crate::hub::conflicts::{Survey, announce};
-use crate::hub::{Result, now};
+use crate::hub::{Hub, Result, now};
 use crate::model::content::{Change, Content, Uncovered};
 use crate::model::id::{PeerId, TurnId};
 use crate::model::path::RepoPath;
 use crate::model::state::State;
 use crate::model::turns::attribution::{Call, CallKind, Ending, Evidence, Writer};
 use crate::model::turns::{Recorded, Touch};
+use crate::sys::mark;
+
+const UNSEEN_CALL: &str = "unseen-call";
 
 /// A call that begins now.
 pub(in crate::hub) fn new_call(writer: Writer, turn: TurnId, state: &State) -> Call {
     Call { writer, turn, opened: now(), since: state.sequence(), overlaps: Vec::new() }
+}
+
+impl Hub {
+    /// Says that a call is going ahead unrecorded, as on a full disk, so that nobody else is credited with its changes.
+    pub(in crate::hub) fn note_unseen_call(&self) {
+        mark::set(&self.log.dir().join(UNSEEN_CALL));
+    }
 }
 
 impl Desk<'_> {
@@ -94,11 +104,16 @@ impl Desk<'_> {
         }
         let brought: HashMap<_, _> = brought.into_iter().collect();
         let still_open: Vec<_> = self.notes.calls.iter().map(|open| &open.call.writer).collect();
+        let unseen_call = mark::time_of(&self.hub.log.dir().join(UNSEEN_CALL));
         self.hub.read(|state| {
             let touches = changes.iter().flat_map(|change| {
                 let recorded = self.recorded_since(state, &open.call, &change.path);
-                let evidence =
-                    Evidence { recorded: &recorded, brought: brought.get(&change.path), still_open: &still_open };
+                let evidence = Evidence {
+                    recorded: &recorded,
+                    brought: brought.get(&change.path),
+                    still_open: &still_open,
+                    unseen_call,
+                };
                 open.call.attribute(change, ending, &evidence)
             });
             Ok(touches.collect())

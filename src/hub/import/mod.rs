@@ -1,6 +1,6 @@
 //! Bringing tasks over from another tracker, in one transaction.
 
-mod beads;
+pub mod beads;
 mod github;
 
 use std::path::PathBuf;

@@ -11,7 +11,7 @@ use crate::hub::waking::Address;
 use crate::hub::{Hub, Result};
 use crate::model::id::PeerId;
 use crate::model::text::Words;
-use crate::sys::{IoContext, durable, if_exists};
+use crate::sys::{IoContext, durable, if_exists, mark};
 
 const ASKING: &str = "asking";
 const ADDRESS: &str = "address";
@@ -44,7 +44,7 @@ impl Doorstep {
     }
 
     pub fn asking_since(&self) -> Option<Timestamp> {
-        self.file(ASKING).metadata().ok()?.modified().ok()?.try_into().ok()
+        mark::time_of(&self.file(ASKING))
     }
 
     /// Whether this is one of the last few prompts, of which only hashes are kept.

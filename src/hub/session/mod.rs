@@ -183,6 +183,14 @@ impl Hub {
 
     /// Records what a hook reports. The caller is the session that it comes from.
     pub fn on_hook(&self, event: &HookEvent) -> Result<Advice> {
+        self.record_hook(event).inspect_err(|_| {
+            if matches!(event.activity, Activity::ToolStart(_)) {
+                self.note_unseen_call();
+            }
+        })
+    }
+
+    fn record_hook(&self, event: &HookEvent) -> Result<Advice> {
         let Caller::Session { seen, .. } = &self.caller else {
             return Err(Error::invalid("a hook must name its session", "check the payload"));
         };

@@ -12,6 +12,8 @@ use crate::model::pattern::Pattern;
 
 /// A call this short is taken to be the only writer while it ran, unless another peer's overlapped it.
 const BRIEF: SignedDuration = SignedDuration::from_secs(2);
+/// A call that could not be recorded is taken to be running for this long.
+const UNSEEN: SignedDuration = SignedDuration::from_mins(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum CallKind {
@@ -81,6 +83,8 @@ pub struct Evidence<'a> {
     pub brought: Option<&'a Change>,
     /// The calls that are still open.
     pub still_open: &'a [&'a Writer],
+    /// When a call last began that could not be recorded.
+    pub unseen_call: Option<Timestamp>,
 }
 
 impl Call {
@@ -134,6 +138,7 @@ impl Call {
             CallKind::Shell if self.writer.names.include(path) => {
                 !self.overlaps.iter().any(|other| is_rival(other) && other.names.include(path))
             }
+            _ if evidence.unseen_call.is_some_and(|began| self.opened.duration_since(began) < UNSEEN) => false,
             CallKind::Shell => closed.duration_since(self.opened) < BRIEF && self.overlaps.is_empty(),
             // A finished edit has said exactly what it did, and that is subtracted. Any other overlap leaves a doubt.
             CallKind::Run => {
