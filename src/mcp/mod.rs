@@ -22,6 +22,7 @@ use crate::agents;
 use crate::hub::{Caller, Daemon, Hub, Reply, Result};
 use crate::model::id::PeerName;
 use crate::model::peer::Sighting;
+use crate::model::text;
 use crate::sys::{self, Context};
 
 const INSTRUCTIONS: &str = "ahub coordinates the agents in this repository. Claim a task before you change files, and \
@@ -93,8 +94,9 @@ impl ServerHandler for Server {
         self.after_sending.done().await;
         let (options, meta) = (self.options.clone(), Map::clone(&context.meta));
         let work = move || {
-            let hub = options.hub_for(&meta)?;
-            let reply = hub.execute(parse(call.arguments.unwrap_or_default())?)?;
+            let (hub, arguments) = (options.hub_for(&meta)?, call.arguments.unwrap_or_default());
+            text::admit_len("the request", json!(arguments).to_string().len(), text::MAX_REQUEST_BYTES)?;
+            let reply = hub.execute(parse(arguments)?)?;
             Ok((hub.caller().clone(), reply))
         };
         let outcome: Result<(Caller, Reply)> =

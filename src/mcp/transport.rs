@@ -12,7 +12,8 @@ use rmcp::transport::Transport;
 use rmcp::transport::async_rw::AsyncRwTransport;
 use tokio::io::{Stdin, Stdout};
 
-const MAX_REQUEST_BYTES: usize = 1 << 20;
+/// Well past the limit on a request, since a line that is cut off cannot be refused by name, nor at all if its id is last.
+const MAX_LINE_BYTES: usize = 32 << 20;
 
 type Action = Box<dyn FnOnce() + Send>;
 
@@ -46,7 +47,7 @@ pub struct Stdio {
 impl Stdio {
     pub fn new(after_sending: AfterSending) -> Self {
         let inner = AsyncRwTransport::new_server(tokio::io::stdin(), tokio::io::stdout());
-        Self { inner: inner.with_max_line_length(MAX_REQUEST_BYTES), after_sending }
+        Self { inner: inner.with_max_line_length(MAX_LINE_BYTES), after_sending }
     }
 }
 

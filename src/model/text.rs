@@ -8,14 +8,16 @@ use super::secrets;
 
 pub const MAX_TITLE_BYTES: usize = 500;
 pub const MAX_TEXT_BYTES: usize = 64 * 1024;
+pub const MAX_REQUEST_BYTES: usize = 1 << 20;
 pub const MAX_LIST_ITEMS: usize = 1000;
 
 /// Readies text for the log: within its limit, and with secrets masked.
 pub fn admit(what: &'static str, text: &str, limit: usize) -> Result<String, Refusal> {
-    if text.len() > limit {
-        return Err(Refusal::TooLong { what, limit, unit: "bytes" });
-    }
-    Ok(secrets::mask(text))
+    admit_len(what, text.len(), limit).map(|()| secrets::mask(text))
+}
+
+pub fn admit_len(what: &'static str, bytes: usize, limit: usize) -> Result<(), Refusal> {
+    if bytes > limit { Err(Refusal::TooLong { what, limit, unit: "bytes" }) } else { Ok(()) }
 }
 
 /// As [`admit`], for text that must say something.

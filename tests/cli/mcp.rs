@@ -117,7 +117,7 @@ fn a_long_board_comes_a_page_at_a_time() {
 fn a_request_past_the_limit_is_refused_and_the_server_goes_on() {
     let env = TestEnv::new();
     let mut client = McpClient::start(&env.peer("bot"));
-    let huge = json!({"name": "hub_task_propose", "arguments": {"title": "x", "detail": "x".repeat(1 << 20)}});
-    assert_snapshot!(client.request("tools/call", huge)["error"]["message"], @r#""Invalid request""#);
+    let huge = json!({"title": "x", "detail": "x".repeat(1 << 20)});
+    assert_snapshot!(client.call("hub_task_propose", huge)["error"]["message"], @r#""the request is too long: the limit is 1048576 bytes""#);
     assert_eq!(client.call("hub_task_list", json!({})), json!({"tasks": []}));
 }
