@@ -76,8 +76,13 @@ impl Session {
     }
 
     pub fn prompt_with(&self, text: &str) -> String {
-        self.prompts.fetch_add(1, Ordering::SeqCst);
+        self.next_prompt();
         Self::told(&self.hook("UserPromptSubmit", json!({"prompt": text})))
+    }
+
+    /// Later payloads carry a new prompt's id.
+    pub fn next_prompt(&self) {
+        self.prompts.fetch_add(1, Ordering::SeqCst);
     }
 
     pub fn stop(&self) -> Value {
