@@ -25,7 +25,7 @@ pub struct Payload<'a> {
     pub cwd: Option<PathBuf>,
     pub transcript_path: Option<PathBuf>,
     pub permission_mode: Option<String>,
-    prompt_id: Option<String>,
+    pub prompt_id: Option<String>,
     turn_id: Option<Value>,
     agent_id: Option<String>,
     source: Option<String>,

@@ -62,6 +62,11 @@ impl Client for Kimi {
         payload.stop_hook_active
     }
 
+    /// `kimi -p` does, and its arguments cannot be read, since it overwrites them with a title.
+    fn may_exit_unheeding(&self) -> bool {
+        true
+    }
+
     fn drive(&self, mut start: Start) -> Result<Box<dyn Wire>> {
         start.choose_model().arg("acp");
         acp::start(start)

@@ -101,13 +101,23 @@ pub trait Client: install::Installer + Sync {
         true
     }
 
-    /// The running turn's prompt, from a client that raises no prompt hook when it is woken.
+    /// Whether it raises no prompt hook when it is woken.
+    fn wakes_silently(&self) -> bool {
+        false
+    }
+
+    /// The running turn's prompt, from a client that wakes silently.
     fn prompt_on_record(&self, _payload: &Payload<'_>) -> Option<String> {
         None
     }
 
     /// Whether it would drop the reason for going on that its stop hook gave, and any mail within that.
     fn stops_regardless(&self, _payload: &Payload<'_>) -> bool {
+        false
+    }
+
+    /// Whether it may exit without acting on its stop hook's reply, and with no way to tell beforehand.
+    fn may_exit_unheeding(&self) -> bool {
         false
     }
 

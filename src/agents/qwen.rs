@@ -1,5 +1,7 @@
 //! Qwen Code, which follows Claude Code's hooks and has an inbox socket much like it.
 
+use std::time::{Duration, Instant};
+
 use gix::bstr::ByteSlice;
 use serde_json::Value;
 
@@ -16,6 +18,9 @@ use crate::sys::Result;
 const SESSION_ID: &str = "QWEN_CODE_SESSION_ID";
 const INBOX_SOCKET: &str = "QWEN_CODE_MESSAGING_SOCKET";
 const INBOX_TOKEN: &str = "QWEN_CODE_MESSAGING_TOKEN";
+const WRITING_TIME: Duration = Duration::from_secs(5);
+/// It rewrites a settings file that names no version, which would leave the team's file modified.
+const NEW_SETTINGS: &str = "{\n  \"$version\": 4\n}\n";
 const TOOLS: ToolNames = ToolNames {
     edit: &["edit", "write_file"],
     shell: &["run_shell_command"],
@@ -42,8 +47,20 @@ impl Client for Qwen {
         tools::classify(payload, &TOOLS)
     }
 
+    fn wakes_silently(&self) -> bool {
+        true
+    }
+
     fn prompt_on_record(&self, payload: &Payload<'_>) -> Option<String> {
-        let tail = transcript::tail(payload.transcript_path.as_ref()?)?;
+        let (path, deadline) = (payload.transcript_path.as_ref()?, Instant::now() + WRITING_TIME);
+        // Records are written in the background, in order. The turn's id comes with the model's first reply.
+        let is_behind =
+            |tail: &[u8]| payload.prompt_id.as_ref().is_some_and(|id| !tail.contains_str(format!("{id}\"")));
+        let mut tail = transcript::tail(path)?;
+        while is_behind(&tail) && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(10));
+            tail = transcript::tail(path)?;
+        }
         let mut records = tail.lines().rev().filter_map(|line| serde_json::from_slice::<Value>(line).ok());
         let prompt = records.find(|record| record["type"] == "user")?;
         Some(prompt["message"]["parts"].as_array()?.iter().map(|part| text_of(&part["text"])).collect())
@@ -63,6 +80,6 @@ impl Client for Qwen {
 impl Installer for Qwen {
     fn plan(&self, site: &Site) -> Result<Vec<Placement>> {
         let home = Site::dir_from("QWEN_HOME").unwrap_or_else(|| site.home.join(".qwen"));
-        site.one_settings_file("qwen", include_str!("../../templates/qwen-all-hooks.json"), &home)
+        site.one_settings_file("qwen", include_str!("../../templates/qwen-all-hooks.json"), NEW_SETTINGS, &home)
     }
 }

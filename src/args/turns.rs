@@ -38,7 +38,7 @@ pub enum Command {
         /// Also take back changes whose author is uncertain
         #[arg(long)]
         uncertain: bool,
-        /// Also drop the turn from the conversation, if it is a headless Codex's latest
+        /// Also drop the turn from the conversation, if it is a Codex's latest
         #[arg(long, conflicts_with_all = ["task", "paths"])]
         context: bool,
     },

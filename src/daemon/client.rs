@@ -10,6 +10,8 @@ use super::launch;
 use super::server::DIRTY_ROUTE;
 use super::watch::Question;
 use crate::hub::Daemon;
+use crate::hub::undo::Forgetting;
+use crate::hub::waking::{Miss, Resident};
 use crate::sys::{Project, socket};
 use crate::worktree::{Dirty, Token, Watcher};
 
@@ -78,6 +80,10 @@ impl Daemon for Client {
 
     fn start_checker(&self, project: &Project) {
         launch::start_checker(project);
+    }
+
+    fn prepare_to_forget(&self, resident: &Resident) -> Result<Forgetting, Miss> {
+        crate::agents::codex::prepare_to_forget(&resident.address)
     }
 
     fn revive(&self, project: &Project) {

@@ -54,12 +54,17 @@ impl Hook {
             {
                 return answer(client.reply(name, &Advice::refusal(reason)));
             }
-            if driven.is_none() {
+            if driven.is_none() && client.wakes_silently() {
                 hub.catch_up_on_waking(&event, || client.prompt_on_record(payload))?;
+            }
+            let is_unreliable = driven.is_none() && client.may_exit_unheeding();
+            if is_unreliable {
+                hub.confirm_entrusted(&event)?;
             }
             let advice = hub.on_hook(&event)?;
             answer(client.reply(name, &advice))?;
-            Ok(hub.confirm(&advice.parcel)?)
+            let is_in_doubt = is_unreliable && matches!(event.activity, Activity::TurnEnd { .. });
+            Ok(if is_in_doubt { hub.entrust(&advice.parcel) } else { hub.confirm(&advice.parcel) }?)
         });
     }
 

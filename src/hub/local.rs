@@ -7,6 +7,7 @@ use super::board::Propose;
 use super::memory::Match;
 use super::{Caller, Error, Hub, Result};
 use crate::model::board::Class;
+use crate::model::private::Field;
 use crate::model::secrets;
 use crate::model::settings::Settings;
 use crate::model::text::{Words, list, shortened};
@@ -45,7 +46,8 @@ impl Hub {
             let claims = state.claims_of(&self.own_peer(state)?);
             for task in claims.iter().filter(|claim| claim.private).filter_map(|claim| state.task(&claim.task)) {
                 let _ = writeln!(text, "\n[ahub] The words of private task {}:", state.short(&task.id));
-                for words in self.confidences_of(state, &task)? {
+                let confidences = self.confidences_of(state, &task)?.into_iter();
+                for words in confidences.filter(|it| !matches!(it.field, Field::Answer | Field::Failure)) {
                     let _ = writeln!(text, "{}: {}", words.field, words.text);
                 }
             }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::roster::PeerState;
 use super::{Hub, Result, now, sweep};
-use crate::model::id::{DeliveryRef, MessageRef, PeerId, PeerRef};
+use crate::model::id::{DeliveryId, DeliveryRef, MessageRef, PeerId, PeerRef};
 pub use crate::model::mail::Outgoing;
 use crate::model::mail::{Delivery, DeliveryState, Letter, Moment, Parcel, Priority, Resolution, Route, Step};
 use crate::model::refusal::Refusal;
@@ -251,6 +251,14 @@ impl Hub {
             }
             Ok(())
         })
+    }
+
+    /// Records how a dispatch went.
+    pub fn conclude(&self, mail: &[DeliveryId], step: &Step) -> Result<()> {
+        if mail.is_empty() {
+            return Ok(());
+        }
+        self.write_unasked(|decision| Ok(decision.conclude_dispatch(mail, step)?))
     }
 
     pub(super) fn list_queue(&self, list: &List) -> Result<Queue> {

@@ -10,6 +10,7 @@ pub mod conflicts;
 pub mod crew;
 pub mod deliverables;
 mod desk;
+mod entrusting;
 mod error;
 pub mod feed;
 pub mod handover;
@@ -70,6 +71,11 @@ pub trait Daemon: Watcher {
 
     /// Starts a process that calls [`Hub::run_checks`], whether or not the daemon is running.
     fn start_checker(&self, _: &Project) {}
+
+    /// Reaches a session in a terminal as for waking it, whether or not the daemon is running.
+    fn prepare_to_forget(&self, _: &waking::Resident) -> Result<undo::Forgetting, waking::Miss> {
+        Err(waking::Miss::Unreachable("its session cannot be reached from here".into()))
+    }
 }
 
 impl Daemon for crate::worktree::Unwatched {

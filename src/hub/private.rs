@@ -54,6 +54,14 @@ impl Hub {
         Ok(())
     }
 
+    pub(super) fn private_dir(&self) -> Result<PathBuf> {
+        let dir = self.log.dir().join("private");
+        if durable::ensure_dir(&dir)? {
+            durable::flush_all(&[self.log.dir()])?;
+        }
+        Ok(dir)
+    }
+
     pub(super) fn keep_excerpts(&self, excerpts: &[Excerpt]) -> Result<()> {
         excerpts.iter().try_for_each(|it| self.keep(&self.log.dir().join(EXCERPTS).join(&it.name), it.text.as_bytes()))
     }

@@ -6,9 +6,10 @@ use jiff::Timestamp;
 use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 
-use super::board::{Check, Plan, Task};
+use super::board::{Check, Plan, Task, TaskFact, TaskState};
 use super::decision::Decision;
 use super::id::{PeerId, TaskId};
+use super::mail::Topic;
 use super::refusal::Refusal;
 use super::state::State;
 use super::text::{list, words};
@@ -79,6 +80,12 @@ words! {
         Check = "check",
         Review = "review",
         Reason = "reason",
+        /// A headless turn's last words.
+        Answer = "answer",
+        /// Why a headless turn failed.
+        Failure = "failure",
+        /// What a headless peer asks permission for.
+        Request = "request",
     }
 }
 
@@ -106,6 +113,20 @@ impl<'a> From<&'a Task> for Subject<'a> {
 }
 
 impl State {
+    /// The private tasks that a peer has yet to finish.
+    pub fn private_work_of(&self, peer: &PeerId) -> Vec<TaskId> {
+        let claims = self.claims_of(peer).into_iter();
+        claims.filter(|claim| claim.private && claim.state != TaskState::InReview).map(|claim| claim.task).collect()
+    }
+
+    /// The private task that a peer's words are most likely about.
+    pub fn private_task_of(&self, peer: &PeerId) -> Option<TaskId> {
+        let private = self.claims_of(peer).into_iter().filter(|claim| claim.private);
+        private
+            .min_by_key(|claim| (!claim.state.is_active(), claim.state == TaskState::InReview))
+            .map(|claim| claim.task)
+    }
+
     /// Whether a peer holds a private task, or has held one in this turn. Whatever it writes may then tell of it.
     pub fn works_in_private(&self, peer: &PeerId) -> bool {
         peer.local.is_local()
@@ -115,6 +136,19 @@ impl State {
 }
 
 impl Decision<'_> {
+    /// Routing offers the tasks again once an endpoint is private.
+    pub fn hand_back_private_work(&mut self) -> Result<(), Refusal> {
+        for task in self.private_work_of(&self.actor) {
+            let (id, name) = (self.short(&task), self.short(&self.actor));
+            self.emit(TaskFact::Unassigned { task })?;
+            let news = format!(
+                "Task {id} is private, and none of local.endpoints is, so {name} has handed it back. Mark one private, then run `ahub restart`."
+            );
+            self.notify(&self.user(), Topic::Aside, news)?;
+        }
+        Ok(())
+    }
+
     /// `text`, or a stub if it is private.
     pub(super) fn confide<'a>(&mut self, task: impl Into<Subject<'a>>, field: Field, text: String) -> String {
         let task = task.into();
@@ -172,7 +206,7 @@ impl Decision<'_> {
         task.is_private || self.works_in_private(&self.actor)
     }
 
-    fn withhold(&mut self, task: &TaskId, field: Field, text: String) {
+    pub(super) fn withhold(&mut self, task: &TaskId, field: Field, text: String) {
         self.confidences.push(Confidence { task: task.clone(), by: self.actor.clone(), at: self.now, field, text });
     }
 }

@@ -30,7 +30,7 @@ fn mail_starts_a_turn_whose_changes_tokens_and_answer_are_recorded() {
     let transcript = env.ahub(&["watch", "fake", "--no-follow"]).success();
     assert!(transcript.contains("< > write it") && transcript.contains("written.") && !transcript.contains('\u{1b}'));
     assert!(env.peer("ada").ahub(&["watch", "fake"]).stderr.contains("the person"));
-    assert!(env.ahub(&["undo", "1", "--yes", "--context"]).stderr.contains("headless Codex"));
+    assert!(env.ahub(&["undo", "1", "--yes", "--context"]).stderr.contains("only Codex can"));
     env.ahub(&["undo", "1", "--yes"]).success();
     assert!(!env.path("new.txt").exists());
 }
@@ -92,6 +92,27 @@ fn an_agent_that_is_killed_carries_on_in_its_conversation() {
     let prompt = second.prompted();
     assert!(second.was_resumed && prompt.contains("Your process ended") && prompt.contains("Work"), "{prompt}");
     assert_eq!(env.json(&["turns", "show", "1"])["state"], "interrupted");
+}
+
+#[test]
+fn the_receipt_and_the_answer_come_from_whichever_agent_lives_to_give_them() {
+    let env = TestEnv::new();
+    let agents = Agents::new(&env);
+    let (mut silent, state) = (agents.launch(&[]), || env.json(&["queue", "show", "1.1"])["state"].clone());
+    env.ahub(&["say", "@fake", "What is it?"]).success();
+    silent.prompted();
+    env.sh(&format!("kill -9 {}", silent.pid));
+    let mut reader = agents.next();
+    assert!(reader.prompted().contains("What is it?") && state() == "dispatching");
+    reader.says("Let me see");
+    eventually("it has the mail", || state() == "accepted");
+    env.sh(&format!("kill -9 {}", reader.pid));
+    let mut last = agents.next();
+    last.prompted();
+    last.ends_with("Four");
+    env.await_state("fake", "idle");
+    let answer = &env.json(&["inbox"])["messages"][0];
+    assert!(answer["text"] == "Four" && answer["reply_to"] == "1", "{answer}");
 }
 
 #[test]

@@ -1,69 +1,16 @@
 //! The local model's endpoints, what is sent to which, and the worker's loop. `tests/clients` tries its sandbox.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpListener;
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Arc, mpsc};
 
-use ahub::agents::drive::{Ending, Report, Start, Wire};
-use ahub::agents::local::{self, HubTools};
+use ahub::agents::drive::{Ending, Report, Wire};
+use ahub::agents::local::{self, HubTools, Start};
 use ahub::model::board::Class;
 use ahub::model::settings::Settings;
 use ahub::model::turns::{Tokens, TurnState};
 use serde_json::{Value, json};
 
 use crate::support::TestEnv;
-
-/// Gives its replies in order, each a status line with any headers, and a body. After those it hangs up.
-struct Server {
-    url: String,
-    requests: Arc<Mutex<Vec<(String, Value)>>>,
-}
-
-impl Server {
-    fn new(replies: impl IntoIterator<Item = (String, Value)>) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let server = Self { url: format!("http://{}/v1", listener.local_addr().unwrap()), requests: Arc::default() };
-        let (requests, mut replies) = (server.requests.clone(), Vec::from_iter(replies).into_iter());
-        std::thread::spawn(move || {
-            for stream in listener.incoming() {
-                let mut reader = BufReader::new(stream.unwrap());
-                let head: Vec<_> = (&mut reader).lines().map(Result::unwrap).take_while(|it| !it.is_empty()).collect();
-                let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
-                let body = serde_json::from_reader((&mut reader).take(length.unwrap_or(0))).unwrap_or_default();
-                requests.lock().unwrap().push((head.join("\n"), body));
-                if let Some((status, body)) = replies.next() {
-                    let length = body.to_string().len();
-                    let reply = format!("HTTP/1.1 {status}\r\ncontent-length: {length}\r\n\r\n{body}");
-                    reader.get_mut().write_all(reply.as_bytes()).unwrap();
-                }
-            }
-        });
-        server
-    }
-
-    fn bodies(&self) -> Vec<Value> {
-        self.requests.lock().unwrap().iter().map(|(_, body)| body.clone()).collect()
-    }
-
-    fn has_heard(&self, text: &str) -> bool {
-        self.bodies().iter().any(|body| body.to_string().contains(text))
-    }
-}
-
-fn reply(message: &Value) -> (String, Value) {
-    (
-        "200 OK".into(),
-        json!({"choices": [{"message": message}], "usage": {"prompt_tokens": 10, "completion_tokens": 1}}),
-    )
-}
-
-fn says(text: &str) -> (String, Value) {
-    reply(&json!({"content": text}))
-}
-
-fn calls(name: &str, arguments: &str) -> (String, Value) {
-    reply(&json!({"tool_calls": [{"id": "1", "function": {"name": name, "arguments": arguments}}]}))
-}
+use crate::support::chat::{Server, calls, says};
 
 fn configure(env: &TestEnv, local: &Value) {
     env.configure(&json!({"local": local, "signals": {"pii_patterns": ["patient"]}}).to_string());
@@ -135,13 +82,9 @@ impl Driver {
         assert_eq!(settings.read("", &json!({"local": local, "signals.pii_patterns": "patient"}).to_string()), []);
         let ((report, reports), (called, hub_calls)) = (mpsc::channel(), mpsc::channel());
         let start = Start {
-            command: std::process::Command::new("false"),
             dir: env.repo(),
             model: None,
-            args: Vec::new(),
-            resume: None,
-            drops_last_turn: false,
-            server: Default::default(),
+            memory: None,
             log: tempfile::tempfile().unwrap(),
             report: Arc::new(move |it| drop(report.send(it))),
         };
@@ -160,7 +103,7 @@ impl Driver {
             match self.reports.recv().unwrap() {
                 Report::Asks(call, answer) if format!("{call:?}").contains("forbidden") => answer(Err("no".into())),
                 Report::Asks(_, answer) => answer(Ok(())),
-                Report::Returned { .. } => self.wire.steer("News"),
+                Report::Returned { .. } => self.wire.steer("1", "News"),
                 Report::Ended(ending) => return ending,
                 _ => {}
             }

@@ -14,6 +14,7 @@ mod convergence;
 mod daemon;
 mod demo;
 mod doctor;
+mod entrusting;
 #[cfg(all(feature = "client-tests", target_os = "linux"))]
 mod faults;
 mod formats;
@@ -45,6 +46,7 @@ mod routing;
 mod settings;
 mod setup;
 mod snapshots;
+mod steering;
 mod support;
 mod sync;
 mod tail;

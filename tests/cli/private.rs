@@ -1,7 +1,8 @@
 use insta::assert_snapshot;
 use serde_json::json;
 
-use crate::support::{McpClient, TestEnv, numbered};
+use crate::support::chat::{Server, calls, says};
+use crate::support::{McpClient, TestEnv, eventually, numbered};
 
 /// It does not match the patterns, so only being said of a private task protects it.
 const NAME: &str = "Zebulon";
@@ -26,18 +27,20 @@ fn assert_public(what: &str, text: &str) {
     assert!(!text.contains(NAME) && !text.contains(NUMBER), "{what} holds private text:\n{text}");
 }
 
-/// Searches every object of both repositories, every file of ahub's that others could read, and every listing.
+/// Searches every object of both repositories, every file of ahub's but the private ones, and every listing.
 #[track_caller]
 fn assert_nothing_leaked(env: &TestEnv) {
     for git_dir in [".git", ".git/ahub"] {
         assert_public(git_dir, &env.git(&["--git-dir", git_dir, "cat-file", "--batch-all-objects", "--batch"]));
     }
-    let exposed = env.sh(&format!(
-        "find .git/ahub -type f ! -perm 600 ! -perm 400 -exec grep -la -e {NAME} -e {NUMBER} {{}} + || true"
-    ));
+    // The snapshot cache has to know which files to leave out, so it holds their names.
+    let kept = "( -path */private/* -o -path */trees/*/private -o -path */trees/*/snapshots ) -perm 600";
+    let search = format!(".git/ahub -type f ! ( {kept} ) -exec grep -la -e {NAME} -e {NUMBER} {{}} +");
+    let exposed = env.user().run("find", &search.split(' ').collect::<Vec<_>>()).stdout;
     assert_eq!(exposed, "");
     assert_public("the journal", &env.sh("cat .git/ahub/journal"));
-    let listings = "status; board --all; turns; turns show 1; queue list --all; logs; deliverables; conflicts; \
+    let listings = "status; board --all; turns; turns show 1; queue list --all; logs; deliverables; conflicts; problems; \
+                    export; brief; report; watch local --no-follow; \
                     review brief 1; task diff 1; route explain 1; --as local task show 1; --as ada task show 1";
     for args in listings.split("; ").map(|line| line.split(' ').collect::<Vec<_>>()) {
         for format in [&[][..], &["--json"]] {
@@ -241,7 +244,7 @@ fn a_turn_that_overlaps_private_work_stores_none_of_it_and_can_still_be_undone()
     env.peer("local").ahub(&["task", "accept", "1"]).success();
     let script = format!("echo {NAME} >> a.txt; touch ~/written; until test -e ~/go; do sleep 0.02; done");
     let private_turn = env.user().spawn(&["run", "--as", "local", "--", "sh", "-c", &script], b"");
-    crate::support::eventually("it has written", || env.root.join("home/written").exists());
+    eventually("it has written", || env.root.join("home/written").exists());
 
     let claude = env.claude("c");
     claude.prompt();
@@ -270,4 +273,104 @@ fn a_file_is_covered_again_once_it_is_committed() {
     assert_eq!(files(env.turn("ada", "echo public >> a.txt")), 0);
     env.commit_all();
     assert_eq!(files(env.turn("ada", "echo public >> a.txt")), 1);
+}
+
+/// ahub's own worker, which is ended with this.
+struct Worker<'a>(&'a TestEnv);
+
+impl<'a> Worker<'a> {
+    fn start(env: &'a TestEnv, endpoints: &serde_json::Value) -> Self {
+        env.ahub(&["settings", "set", "task_sweep.desktop", "false"]).success();
+        env.ahub(&["settings", "set", "local.endpoints", &endpoints.to_string()]).success();
+        env.ahub(&["settings", "trust"]).success();
+        env.ahub(&["local"]).success();
+        Self(env)
+    }
+
+    #[track_caller]
+    fn await_turn(&self, number: &str, state: &str) {
+        eventually(&format!("turn {number} is {state}"), || {
+            self.0.json(&["turns"])["turns"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .any(|it| it["id"] == number && it["state"] == state)
+        });
+    }
+}
+
+impl Drop for Worker<'_> {
+    fn drop(&mut self) {
+        let _ = self.0.ahub(&["kill"]);
+    }
+}
+
+#[test]
+fn only_the_persons_task_show_prints_what_the_local_worker_asks_says_or_fails_with() {
+    let (env, edit) = (with_private_task(), json!({"path": format!("{NAME}.csv"), "new": NUMBER}));
+    let server = Server::new([
+        calls("hub_task_accept", r#"{"id": "1"}"#),
+        calls("edit", &edit.to_string()),
+        says(&format!("{NAME} is filed")),
+        ("400 No".into(), json!({"error": {"message": format!("cannot parse {NAME}")}})),
+    ]);
+    let worker = Worker::start(&env, &json!([{"url": server.url, "private": true}]));
+    let (request, shown) = (env.request(), || env.ahub(&["task", "show", "1"]).success());
+    assert!(env.ahub(&["problems"]).stdout.contains("It is for private work: `ahub task show 1` shows it."));
+    assert!(shown().contains(&format!("  +{NUMBER}")), "{}", shown());
+    assert_nothing_leaked(&env);
+    env.ahub(&["permit", &request, "allow"]).success();
+    worker.await_turn("1", "completed");
+    env.ahub(&["say", "@local", "And now?"]).success();
+    worker.await_turn("2", "failed");
+
+    assert_eq!(env.read(&format!("{NAME}.csv")), NUMBER);
+    assert!(shown().contains(&format!("{NAME} is filed")) && shown().contains(&format!("cannot parse {NAME}")));
+    assert_snapshot!(env.json(&["inbox"])["messages"][0]["text"], @r#""local read your message 2, and its turn failed: `ahub task show 1`.""#);
+    assert_nothing_leaked(&env);
+    drop(worker);
+    assert_nothing_leaked(&env);
+    assert_eq!(env.sh("ls .git/ahub/private | sed 's/@.*[.]/./'"), "1.json\n");
+}
+
+#[test]
+fn a_restart_keeps_the_local_workers_conversation_and_private_turns_stay_out_of_public_ones() {
+    let (env, open) = (guarded(), Server::new(["Noted", "An apple", "Nothing"].map(says)));
+    let closed = Server::new([says(&format!("{NAME} is seen to")), says("As I said")]);
+    let worker = Worker::start(&env, &json!([open.url, {"url": closed.url, "private": true}]));
+    let restart_and_ask = |text: &str, turn: &str| {
+        env.ahub(&["restart"]).success();
+        env.ahub(&["say", "@local", text]).success();
+        worker.await_turn(turn, "completed");
+    };
+    restart_and_ask("Remember the apple", "1");
+    restart_and_ask("What was it?", "2");
+    assert!(open.bodies()[1].to_string().contains("Remember the apple"));
+
+    env.ahub(&["task", "propose", "implement", &format!("See to {NAME}"), "--detail", NUMBER]).success();
+    worker.await_turn("3", "completed");
+    restart_and_ask("Is it done?", "4");
+    assert!(closed.bodies()[1].to_string().contains("is seen to"));
+    assert_nothing_leaked(&env);
+
+    env.ahub(&["pause", "local"]).success();
+    env.ahub(&["task", "cancel", "1", "--reason", "not needed"]).success();
+    env.ahub(&["restart"]).success();
+    env.ahub(&["resume", "local"]).success();
+    env.ahub(&["say", "@local", "What do you recall?"]).success();
+    eventually("it is asked", || open.bodies().len() >= 3);
+    assert_public("the open endpoint", &json!(open.bodies()).to_string());
+}
+
+#[test]
+fn a_worker_with_no_private_endpoint_hands_back_a_private_task_that_names_it() {
+    let (env, open) = (guarded(), Server::new([says("Still here")]));
+    let worker = Worker::start(&env, &json!([open.url]));
+    env.ahub(&["task", "propose", "implement", NAME, "--detail", NUMBER, "--owner", "local"]).success();
+    eventually("it is handed back", || env.standing("1") == "proposed -");
+    assert_snapshot!(env.json(&["inbox"])["messages"][0]["text"], @r#""Task 1 is private, and none of local.endpoints is, so local has handed it back. Mark one private, then run `ahub restart`.""#);
+    env.ahub(&["say", "@local", "Are you there?"]).success();
+    worker.await_turn("1", "completed");
+    assert_public("the open endpoint", &json!(open.bodies()).to_string());
+    assert_nothing_leaked(&env);
 }

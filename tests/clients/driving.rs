@@ -76,6 +76,41 @@ fn undo_with_context_drops_only_codexs_latest_turn_from_its_conversation() {
 }
 
 #[test]
+fn undo_with_context_reaches_a_codex_in_a_terminal_through_its_app_server() {
+    isolated(|world| {
+        world.commit(&[("a.txt", "one\ntwo\n")]);
+        world.ahub(&["up"]);
+        let terminal = codex::open_and_trust(world);
+        terminal.submit("Remember the apple");
+        await_rest(world, 1);
+        terminal.play([codex::in_code_mode(codex::edit("a.txt", "two", "zwei"))]);
+        // Its stop hook runs a moment before it is idle. A refusal changes nothing.
+        eventually(|| {
+            let undo = world.command("ahub", &world.repo).args(["undo", "2", "--yes", "--context"]).output().unwrap();
+            assert_eq!(world.read("a.txt") == "one\ntwo\n", undo.status.success(), "{undo:?}");
+            if undo.status.success() { Ok(()) } else { Err(format!("{undo:?}")) }
+        });
+
+        let earlier = world.script_on("the apple", []);
+        world.ahub(&["say", "@codex", "What now?"]);
+        assert!(earlier.heard(0).contains("What now?"));
+        terminal.wait_for(&earlier.ending);
+    });
+}
+
+#[test]
+fn undo_with_context_changes_nothing_for_a_codex_that_it_cannot_reach() {
+    isolated(|world| {
+        world.commit(&[("a.txt", "one\ntwo\n")]);
+        world.ahub(&["up"]);
+        codex::open_alone(world).play([codex::in_code_mode(codex::edit("a.txt", "two", "zwei"))]);
+        let undo = world.command("ahub", &world.repo).args(["undo", "1", "--yes", "--context"]).output().unwrap();
+        assert!(String::from_utf8_lossy(&undo.stderr).contains("as with `--no-daemon`"), "{undo:?}");
+        assert_eq!((undo.status.code(), &*world.read("a.txt")), (Some(2), "one\nzwei\n"));
+    });
+}
+
+#[test]
 fn a_headless_peer_that_runs_out_of_quota_is_paused() {
     for agent in [Agent::Claude, Agent::Codex] {
         isolated(|world| {

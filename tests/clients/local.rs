@@ -190,8 +190,8 @@ fn private_work_needs_a_private_endpoint_and_stays_off_the_log() {
         world.ahub(&["say", "@local", "Mail that waits must not cost the worker its name"]);
         start(world, true, &[]);
         assert!(script.heard(2).contains("there is no tool hub_send"));
-        wait_for(world, &["watch", "local", "--no-follow"], "Zebedee is well");
+        wait_for(world, &["task", "show", "1"], "Zebedee is well");
         wait_for(world, &["turns", "--json"], "completed");
-        assert!(!world.ahub(&["export"]).contains("Zebedee"));
+        assert!(!(world.ahub(&["export"]) + &world.ahub(&["watch", "local", "--no-follow"])).contains("Zebedee"));
     });
 }

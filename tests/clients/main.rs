@@ -5,6 +5,7 @@
 mod conformance;
 mod driving;
 mod edits;
+mod everyday;
 mod handover;
 mod harness;
 mod identity;

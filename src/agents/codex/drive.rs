@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use serde_json::{Value, json};
 
 use super::transcript;
-use crate::agents::drive::{Ending, Pipe, Report, Start, Verdict, Wire, Writer, text_of};
+use crate::agents::drive::{Ending, Fate, Pipe, Report, Start, Verdict, Wire, Writer, text_of};
 use crate::hub::session::{Tool, ToolCall};
 use crate::model::team::{LimitError, Usage};
 use crate::model::tool::edit::{FileEdit, Operation};
@@ -19,8 +19,8 @@ use crate::sys::Result;
 struct Shared {
     thread: Value,
     turn: Value,
-    /// What was sent to steer it, by the request's id.
-    steers: HashMap<String, String>,
+    /// The steers that the model has yet to be shown, and whether the server has taken each.
+    steers: HashMap<String, bool>,
 }
 
 struct Server {
@@ -87,12 +87,12 @@ impl Wire for Server {
         true
     }
 
-    fn steer(&mut self, text: &str) {
-        let (mut shared, id) =
-            (self.shared.lock().unwrap_or_else(PoisonError::into_inner), format!("steer-{}", fastrand::u64(..)));
-        let steer = json!({"threadId": shared.thread, "expectedTurnId": shared.turn, "input": [{"type": "text", "text": text}]});
-        request(self.pipe.writer(), &id, "turn/steer", &steer);
-        shared.steers.insert(id, text.into());
+    fn steer(&mut self, id: &str, text: &str) {
+        let (mut shared, input) =
+            (self.shared.lock().unwrap_or_else(PoisonError::into_inner), json!([{"type": "text", "text": text}]));
+        let steer = json!({"threadId": shared.thread, "expectedTurnId": text_of(&shared.turn), "clientUserMessageId": id, "input": input});
+        request(self.pipe.writer(), id, "turn/steer", &steer);
+        shared.steers.insert(id.into(), false);
     }
 }
 
@@ -100,7 +100,9 @@ impl Listener {
     fn reply(&mut self, line: &Value, shared: &mut Shared, writer: &Writer) -> Vec<Report> {
         let (id, result) = (text_of(&line["id"]), &line["result"]);
         match (id, line["error"]["message"].as_str(), shared.steers.remove(id)) {
-            (_, error, Some(text)) => return Vec::from_iter(error.map(|_| Report::Missed(text))),
+            (_, Some(_), Some(_)) => return vec![Report::Steered(id.into(), Fate::Missed)],
+            (_, None, Some(_)) if shared.turn.is_null() => return vec![Report::Steered(id.into(), Fate::Unknown)],
+            (_, None, Some(_)) => drop(shared.steers.insert(id.into(), true)),
             ("turn", Some(error), _) => return vec![Report::Ended(Ending::failed(error))],
             (_, Some(error), _) => return vec![Report::Exited(error.into())],
             ("hello", ..) => {
@@ -145,6 +147,9 @@ impl Listener {
                     .send(&json!({"id": line["id"], "error": {"code": -32601, "message": "nobody is here to answer"}}));
                 Report::Stirs
             }
+            "item/started" if shared.steers.remove(text_of(&item["clientId"])).is_some() => {
+                Report::Steered(text_of(&item["clientId"]).into(), Fate::Heard)
+            }
             "item/started" => call_of(item).map_or(Report::Stirs, |call| {
                 let words = call.wording.clone();
                 self.calls.insert(call.id.clone(), call);
@@ -169,7 +174,14 @@ impl Listener {
                 shared.turn = params["turn"]["id"].clone();
                 Report::Stirs
             }
-            "turn/completed" if is_own => return self.end(&params["turn"]),
+            "turn/completed" if is_own => {
+                shared.turn = Value::Null;
+                let unread = shared.steers.extract_if(|_, is_taken| *is_taken);
+                return unread
+                    .map(|(id, _)| Report::Steered(id, Fate::Unknown))
+                    .chain(self.end(&params["turn"]))
+                    .collect();
+            }
             _ => Report::Stirs,
         }]
     }

@@ -12,6 +12,8 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+pub use wake::prepare_to_forget;
+
 use super::dialect::Payload;
 use super::drive::{Start, Wire};
 use super::line::Line;

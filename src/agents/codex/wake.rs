@@ -11,6 +11,7 @@ use tokio_tungstenite::tungstenite::{self, Message, WebSocket};
 use crate::agents::dialect::Payload;
 use crate::agents::line::{self, Line, PATIENCE};
 use crate::agents::variable;
+use crate::hub::undo::Forgetting;
 use crate::hub::waking::{Address, Miss, Resident};
 use crate::sys::{Project, process};
 
@@ -70,6 +71,29 @@ pub fn connect(resident: &Resident, project: &Project) -> Result<Line, Miss> {
 
 /// The server has a queue too, but it stands still after Esc. If a turn has just begun, this joins it.
 fn through_server(socket: &Path, thread: String) -> Result<Line, Miss> {
+    let mut server = open(socket, &thread)?;
+    Ok(Box::new(move |text| {
+        let turn = json!({"threadId": thread, "input": [{"type": "text", "text": text}]});
+        call(&mut server, "turn/start", &turn).map(drop)
+    }))
+}
+
+pub fn prepare_to_forget(address: &Address) -> Result<Forgetting, Miss> {
+    let Ok(Inbox::Server(socket)) = line::inbox_of(address) else {
+        return Err(Miss::Unreachable(
+            "this Codex has no app-server that ahub can reach, as with `--no-daemon`".into(),
+        ));
+    };
+    let (mut server, thread) = (open(&socket, &address.session)?, address.session.clone());
+    let latest = call(&mut server, "thread/turns/list", &json!({"threadId": thread, "limit": 1}))?["data"][0].take();
+    if !latest["id"].is_string() || latest["status"] == "inProgress" {
+        return Err(Miss::Refused("Codex is not idle".into()));
+    }
+    let cut = json!({"threadId": thread, "beforeTurnId": latest["id"]});
+    Ok(Box::new(move || call(&mut server, "thread/revert", &cut).map(drop)))
+}
+
+fn open(socket: &Path, thread: &str) -> Result<WebSocket<UnixStream>, Miss> {
     let silent = || Miss::Unreachable("its app-server did not answer".into());
     let (mut server, _) = tungstenite::client("ws://localhost/", line::connect(socket)?).map_err(|_| silent())?;
     let hello = json!({"clientInfo": {"name": "ahub", "version": env!("CARGO_PKG_VERSION")}});
@@ -79,10 +103,7 @@ fn through_server(socket: &Path, thread: String) -> Result<Line, Miss> {
     if found["thread"]["status"]["type"] == "notLoaded" {
         return Err(Miss::Unreachable("its app-server has closed the session".into()));
     }
-    Ok(Box::new(move |text| {
-        let turn = json!({"threadId": thread, "input": [{"type": "text", "text": text}]});
-        call(&mut server, "turn/start", &turn).map(drop)
-    }))
+    Ok(server)
 }
 
 fn call(server: &mut WebSocket<UnixStream>, method: &str, params: &Value) -> Result<Value, Miss> {

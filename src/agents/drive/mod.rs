@@ -40,11 +40,19 @@ pub enum Report {
     },
     /// It waits until all that it has reported is dealt with, which dropping this says.
     Pauses(mpsc::Sender<()>),
-    /// What it was steered with came too late.
-    Missed(String),
+    /// What became of the steer that has this id.
+    Steered(String, Fate),
     Uses(Usage),
     Ended(Ending),
     Exited(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    Heard,
+    /// It came too late for the turn.
+    Missed,
+    Unknown,
 }
 
 pub struct Ending {
@@ -77,6 +85,11 @@ pub trait Wire {
     /// Says what the next prompt is about, for an agent that chooses its model by that.
     fn work_on(&mut self, _class: Option<Class>, _is_private: bool) {}
 
+    /// Whether it keeps private work to a private endpoint, and forgets it before any other work.
+    fn is_discreet(&self) -> bool {
+        false
+    }
+
     /// Whether the model is told the reason in a [`Verdict`].
     fn explains_denials(&self) -> bool {
         false
@@ -87,8 +100,8 @@ pub trait Wire {
         false
     }
 
-    /// Adds to the turn that is running.
-    fn steer(&mut self, _text: &str) {}
+    /// Adds to the turn that is running. [`Report::Steered`] follows, unless the agent ends first.
+    fn steer(&mut self, _id: &str, _text: &str) {}
 }
 
 pub struct Start {

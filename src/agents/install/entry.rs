@@ -36,6 +36,30 @@ impl dyn Entry {
     }
 }
 
+/// An entry whose file, if it has to be made, starts as `seed`.
+pub struct Seeded<E> {
+    pub seed: &'static str,
+    pub entry: E,
+}
+
+impl<E: Entry> Entry for Seeded<E> {
+    fn purpose(&self) -> &'static str {
+        self.entry.purpose()
+    }
+
+    fn add(&self, text: &str, program: &Program) -> Result<String, Malformed> {
+        self.entry.add(if text.is_empty() { self.seed } else { text }, program)
+    }
+
+    fn remove(&self, text: &str) -> Result<String, Malformed> {
+        self.entry.remove(text)
+    }
+
+    fn program(&self, text: &str) -> Option<Program> {
+        self.entry.program(text)
+    }
+}
+
 pub(super) fn without_bom(content: &str) -> &str {
     content.strip_prefix(BOM).unwrap_or(content)
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::rc::Rc;
 
+use super::entry::Seeded;
 use super::plugin::Plugin;
 use super::server::tag;
 use super::{Entry, Hooks, Intent, JsonServer, Owner, Placement, Program};
@@ -146,11 +147,13 @@ impl Site {
         &self,
         client: &'static str,
         template: &'static str,
+        seed: &'static str,
         home: &Path,
     ) -> Result<Vec<Placement>> {
         let entries = |only: Option<String>| -> [Rc<dyn Entry>; 2] {
             let server = JsonServer { needed_by: only.clone(), is_trusted: true, ..JsonServer::default() };
-            [Rc::new(Hooks { client, template, only, with_status_line: false, lists: &[] }), Rc::new(server)]
+            let hooks = Hooks { client, template, only, with_status_line: false, lists: &[] };
+            [Rc::new(Seeded { seed, entry: hooks }), Rc::new(server)]
         };
         let mut plan = Vec::new();
         for (near, at_home) in entries(None).into_iter().zip(entries(Some(self.id()))) {

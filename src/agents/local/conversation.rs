@@ -1,8 +1,12 @@
 //! What the model is sent: kept within its room, and never carried from private work into other work.
 
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::sys::chat::{Reply, message};
+use crate::sys::{Result, durable};
 
 const INSTRUCTIONS: &str = "You are a coding agent in a git repository that you share with other agents and a person. \
     Paths are relative to its top. Read a file before you edit it. Take a task with hub_task_accept and finish it with \
@@ -10,6 +14,7 @@ const INSTRUCTIONS: &str = "You are a coding agent in a git repository that you 
     answer briefly and call no tool.";
 const DROPPED: &str = "[dropped to save room]";
 
+#[derive(Serialize, Deserialize)]
 pub struct Conversation {
     messages: Vec<Value>,
     /// How many messages each turn before this one has.
@@ -20,6 +25,16 @@ pub struct Conversation {
 impl Conversation {
     pub fn new() -> Self {
         Self { messages: vec![message("system", INSTRUCTIONS)], earlier: Vec::new(), is_private: false }
+    }
+
+    /// `None` if the file is missing or damaged.
+    pub fn load(file: &Path) -> Option<Self> {
+        let talk: Self = serde_json::from_slice(&std::fs::read(file).ok()?).ok()?;
+        (talk.earlier.iter().sum::<usize>() < talk.messages.len()).then_some(talk)
+    }
+
+    pub fn save(&self, file: &Path) -> Result<()> {
+        durable::replace_flushed(file, &serde_json::to_vec(self).expect("plain values"))
     }
 
     pub fn messages(&self) -> &[Value] {

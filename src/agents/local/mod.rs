@@ -7,14 +7,16 @@ mod shell;
 mod tools;
 mod worker;
 
+use std::fs::File;
 use std::io::Write;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 
-use super::drive::{Report, Start, Wire};
+use super::drive::{Report, Reporter, Wire};
 use crate::model::board::Class;
 use crate::model::settings::Settings;
-use crate::sys::{Context, Error, Result};
+use crate::sys::{Context, Result};
 use bounds::Bounds;
 pub use hub_tools::HubTools;
 use shell::Shell;
@@ -27,11 +29,17 @@ struct LocalWire {
     shell: Option<Shell>,
 }
 
+pub struct Start {
+    pub dir: PathBuf,
+    pub model: Option<String>,
+    /// The file in which its conversation outlives it, and from which it takes one up.
+    pub memory: Option<PathBuf>,
+    pub log: File,
+    pub report: Reporter,
+}
+
 /// `settings` must come from `Hub::worker_settings`, which leaves out what the person has not accepted.
 pub fn start(mut start: Start, settings: &Settings, hub_tools: HubTools) -> Result<Box<dyn Wire>> {
-    if !start.args.is_empty() {
-        return Err(Error::failed("start the local worker", "it has no client to pass arguments to"));
-    }
     let mut local = settings.guarded.local.clone();
     if let Some(model) = start.model {
         local.models.clear();
@@ -45,6 +53,7 @@ pub fn start(mut start: Start, settings: &Settings, hub_tools: HubTools) -> Resu
         shell: shell.clone(),
         hub_tools,
         signals: settings.team.pii.clone(),
+        memory: start.memory,
         report: start.report,
         incoming,
         waiting: std::collections::VecDeque::new(),
@@ -64,6 +73,10 @@ impl Wire for LocalWire {
         let _ = self.inputs.send(Input::Prompt(self.job, text.into()));
     }
 
+    fn is_discreet(&self) -> bool {
+        true
+    }
+
     fn explains_denials(&self) -> bool {
         true
     }
@@ -72,8 +85,8 @@ impl Wire for LocalWire {
         true
     }
 
-    fn steer(&mut self, text: &str) {
-        let _ = self.inputs.send(Input::Steer(text.into()));
+    fn steer(&mut self, id: &str, text: &str) {
+        let _ = self.inputs.send(Input::Steer { id: id.into(), text: text.into() });
     }
 }
 

@@ -1,6 +1,7 @@
 //! The loop: ask the model, run what it calls, and tell the driver.
 
 use std::collections::VecDeque;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
@@ -12,7 +13,7 @@ use super::bounds::Bounds;
 use super::conversation::Conversation;
 use super::shell::Shell;
 use super::tools::{self, Request};
-use crate::agents::drive::{Ending, Report, Reporter, text_of};
+use crate::agents::drive::{Ending, Fate, Report, Reporter, text_of};
 use crate::hub::session::{Tool, ToolCall};
 use crate::model::board::Class;
 use crate::model::private::Signals;
@@ -28,7 +29,7 @@ pub struct Job {
 
 pub enum Input {
     Prompt(Job, String),
-    Steer(String),
+    Steer { id: String, text: String },
 }
 
 pub struct Worker {
@@ -36,6 +37,7 @@ pub struct Worker {
     pub shell: Option<Shell>,
     pub hub_tools: HubTools,
     pub signals: Signals,
+    pub memory: Option<PathBuf>,
     pub report: Reporter,
     pub incoming: mpsc::Receiver<Input>,
     /// What came during a turn and is not for it.
@@ -45,10 +47,13 @@ pub struct Worker {
 
 impl Worker {
     pub fn run(mut self) {
-        let (mut talk, has_network) = (Conversation::new(), self.bounds.local.bash_network);
+        let (mut talk, has_network) = (
+            self.memory.as_deref().and_then(Conversation::load).unwrap_or_else(Conversation::new),
+            self.bounds.local.bash_network,
+        );
         while let Some(input) = self.waiting.pop_front().or_else(|| self.incoming.recv().ok()) {
             let ending = match input {
-                Input::Steer(text) => Report::Missed(text),
+                Input::Steer { id, .. } => Report::Steered(id, Fate::Missed),
                 Input::Prompt(job, text) => {
                     self.bounds.hidden = if job.is_private { Signals::NONE } else { self.signals.clone() };
                     self.bounds.local.bash_network = has_network && !job.is_private;
@@ -56,6 +61,10 @@ impl Worker {
                     let mut tokens = None;
                     let outcome = self.take_turn(job, &mut talk, &mut tokens);
                     talk.end_turn();
+                    if let Some(Err(err)) = self.memory.as_ref().filter(|_| !self.is_over()).map(|file| talk.save(file))
+                    {
+                        (self.report)(Report::Says(format!("\n[ahub] A restart will forget this turn: {err}\n")));
+                    }
                     let ending = outcome
                         .map_or_else(|why| Ending::failed(&why), |answer| Ending { answer, ..Ending::default() });
                     Report::Ended(Ending { tokens, ..ending })
@@ -113,8 +122,9 @@ impl Worker {
         let mut has_news = false;
         for input in self.incoming.try_iter() {
             match input {
-                Input::Steer(text) if self.waiting.is_empty() => {
+                Input::Steer { id, text } if self.waiting.is_empty() => {
                     talk.add_news(&self.bounds.hidden.mask(&text));
+                    (self.report)(Report::Steered(id, Fate::Heard));
                     has_news = true;
                 }
                 later => self.waiting.push_back(later),

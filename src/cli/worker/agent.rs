@@ -1,14 +1,14 @@
 //! Starting the agent, and starting it again.
 
-use std::process::Command;
 use std::sync::Arc;
 
 use super::{Driver, Event};
-use crate::agents::drive::{Start, Wire, acp};
+use crate::agents::drive::{Reporter, Start, Wire, acp};
 use crate::agents::{self, DRIVEN_VARIABLE};
 use crate::cli::launch::{LOCAL, command_for};
 use crate::hub::session::Activity;
 use crate::hub::{Error, Result};
+use crate::model::id::TaskId;
 
 /// An agent that dies this many times without ending a turn is given up.
 const MAX_DEATHS: u32 = 3;
@@ -27,7 +27,10 @@ pub struct Agent {
     pub is_ready: bool,
     /// It has had no prompt yet.
     pub is_fresh: bool,
-    pub has_seen_private_work: bool,
+    pub primer: String,
+    pub is_primed: bool,
+    /// The private task that its conversation may tell of.
+    pub private_task: Option<TaskId>,
     pub conversation: Option<String>,
 }
 
@@ -36,20 +39,31 @@ impl Agent {
         self.wire.as_ref().is_some_and(|wire| wire.can_steer())
     }
 
-    pub fn end(&mut self) {
-        *self = Self { number: self.number + 1, is_fresh: true, ..Self::default() };
+    pub fn is_discreet(&self) -> bool {
+        self.wire.as_ref().is_some_and(|wire| wire.is_discreet())
     }
 }
 
 impl Driver {
+    pub(super) fn end_agent(&mut self) -> Result<()> {
+        self.agent = Agent { number: self.agent.number + 1, is_fresh: true, ..Agent::default() };
+        self.give_up_steers()
+    }
+
     pub(super) fn start_agent(&mut self, purpose: Purpose) -> Result<()> {
-        self.agent.end();
+        self.end_agent()?;
         self.worker.life.is_read_only = purpose == Purpose::Review;
         self.hub.save_worker(&self.worker)?;
-        self.preface = self.record(Activity::SessionStart { continues: false })?.context;
-        let (worker, events, number) = (&self.worker, self.events.clone(), self.agent.number);
-        let mut command =
-            if worker.kind == LOCAL { Command::new(&self.ahub) } else { command_for(&self.hub, &worker.kind)? };
+        self.agent.primer = self.record(Activity::SessionStart { continues: false })?.context;
+        let (events, number) = (self.events.clone(), self.agent.number);
+        let report = Arc::new(move |report| drop(events.send(Event::Reported(number, report))));
+        let start = if self.worker.kind == LOCAL { Self::start_local } else { Self::start_client };
+        self.agent.wire = Some(start(self, purpose, report)?);
+        Ok(())
+    }
+
+    fn start_client(&self, purpose: Purpose, report: Reporter) -> Result<Box<dyn Wire>> {
+        let (worker, mut command) = (&self.worker, command_for(&self.hub, &self.worker.kind)?);
         command.current_dir(&worker.dir).env("PWD", &worker.dir).env(DRIVEN_VARIABLE, worker.marker());
         // Its hooks are what asks the person.
         command.env_remove(agents::switch::DISABLE_VARIABLE);
@@ -62,14 +76,12 @@ impl Driver {
             drops_last_turn: purpose == Purpose::WorkWithoutLastTurn,
             server: (self.ahub.display().to_string(), [DRIVEN_VARIABLE.into(), worker.marker()]),
             log: self.transcript.share()?,
-            report: Arc::new(move |report| drop(events.send(Event::Reported(number, report)))),
+            report,
         };
-        self.agent.wire = Some(match agents::client(&worker.kind) {
+        Ok(match agents::client(&worker.kind) {
             Some(client) => client.drive(start)?,
-            None if worker.kind == LOCAL => self.start_local(start)?,
             None => acp::start(start)?,
-        });
-        Ok(())
+        })
     }
 
     pub(super) fn agent_is_ready(&mut self) -> Result<()> {
@@ -95,11 +107,8 @@ impl Driver {
 
     pub(super) fn agent_has_died(&mut self, status: &str) -> Result<()> {
         let was_ready = self.agent.is_ready;
-        self.agent.end();
         self.deaths += 1;
-        if let Some(turn) = self.cut_turn_short()?.filter(|turn| turn.review.is_none()) {
-            self.unfinished = Some(turn.prompt);
-        }
+        self.cut_turn_short()?;
         // It may be the conversation that it cannot load.
         let is_worth_retrying = was_ready || self.worker.life.resume.take().is_some();
         if self.deaths > MAX_DEATHS || !is_worth_retrying {

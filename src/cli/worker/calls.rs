@@ -6,7 +6,6 @@ use crate::agents::{self, Client};
 use crate::hub::Result;
 use crate::hub::crew::approvals::Via;
 use crate::hub::session::{Activity, Advice, ToolCall};
-use crate::model::mail::Moment;
 
 impl Driver {
     fn has_hooks(&self) -> bool {
@@ -30,10 +29,10 @@ impl Driver {
             denial => denial,
         };
         if let Err(reason) = &verdict {
-            self.transcript.note(reason);
-            match (&mut self.agent.wire, &mut self.turn) {
+            self.transcript.quote("is told", reason);
+            match (&self.agent.wire, &mut self.turn) {
                 (Some(wire), _) if wire.explains_denials() => {}
-                (Some(wire), _) if wire.can_steer() => wire.steer(reason),
+                (Some(wire), _) if wire.can_steer() => self.steer(Advice::refusal(format!("{reason}\n"))),
                 (_, turn) => turn.iter_mut().for_each(|turn| turn.refusals.extend([reason, "\n"])),
             }
         }
@@ -51,7 +50,8 @@ impl Driver {
             return Ok(Err(advice.context));
         }
         self.turn.iter_mut().for_each(|turn| _ = turn.open_calls.insert(id.clone()));
-        self.steer(&advice).map(Ok)
+        self.steer(advice);
+        Ok(Ok(()))
     }
 
     pub(super) fn close_call(&mut self, call: ToolCall, succeeded: bool) -> Result<()> {
@@ -59,22 +59,7 @@ impl Driver {
         let Some(turn) = self.turn.as_mut().filter(|_| !has_hooks) else { return Ok(()) };
         turn.open_calls.remove(&call.id);
         let advice = self.record(Activity::ToolEnd { call, succeeded })?;
-        self.steer(&advice)
-    }
-
-    pub(super) fn steer_with_mail(&mut self) -> Result<()> {
-        if self.turn.is_none() || !self.agent.can_steer() || !self.hub.has_important_mail()? {
-            return Ok(());
-        }
-        let parcel = self.hub.take_due_mail(Moment::ToolCall)?;
-        self.steer(&Advice { context: parcel.text.clone(), parcel, ..Advice::default() })
-    }
-
-    fn steer(&mut self, advice: &Advice) -> Result<()> {
-        if let Some(wire) = self.agent.wire.as_mut().filter(|_| !advice.context.is_empty()) {
-            self.transcript.prompt(&advice.context);
-            wire.steer(&advice.context);
-        }
-        self.hub.confirm(&advice.parcel)
+        self.steer(advice);
+        Ok(())
     }
 }

@@ -2,14 +2,25 @@
 
 use serde_json::{Value, json};
 
+use super::agent::Purpose;
 use super::{Driver, open};
-use crate::agents::drive::{Start, Wire};
-use crate::agents::local::{self, HubTools};
-use crate::hub::Result;
+use crate::agents::drive::{Reporter, Wire};
+use crate::agents::local::{self, HubTools, Start};
+use crate::hub::{Error, Result};
 use crate::mcp;
 
 impl Driver {
-    pub(super) fn start_local(&self, start: Start) -> Result<Box<dyn Wire>> {
+    pub(super) fn start_local(&self, purpose: Purpose, report: Reporter) -> Result<Box<dyn Wire>> {
+        if !self.worker.args.is_empty() {
+            return Err(Error::invalid("the local worker has no client to pass arguments to", "leave them out"));
+        }
+        let start = Start {
+            dir: self.worker.dir.clone(),
+            model: self.worker.model.clone(),
+            memory: (purpose != Purpose::Review).then(|| self.hub.conversation_file(&self.worker)).transpose()?,
+            log: self.transcript.share()?,
+            report,
+        };
         let worker = self.worker.clone();
         let call = move |name: &str, arguments: Value| {
             let reply = open(&worker).and_then(|hub| mcp::call(&hub, name, arguments));

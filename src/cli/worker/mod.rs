@@ -3,10 +3,11 @@
 mod agent;
 mod calls;
 mod local;
+mod steering;
 mod transcript;
 mod turn;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
@@ -16,6 +17,7 @@ use std::time::Duration;
 use agent::Agent;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
+use steering::Steer;
 use transcript::Transcript;
 use turn::Turn;
 
@@ -26,7 +28,6 @@ use crate::hub::{Access, Caller, Error, Hub, Result};
 use crate::model::crew::{Launch, Mode};
 use crate::model::id::{PeerName, TaskId};
 use crate::model::team::Usage;
-use crate::model::turns::TurnState;
 use crate::sys::{Context, process};
 
 type Answer = Box<dyn FnOnce(Verdict) + Send>;
@@ -48,10 +49,8 @@ struct Driver {
     transcript: Transcript,
     agent: Agent,
     turn: Option<Turn>,
-    /// What goes before the next prompt.
-    preface: String,
-    /// The prompt of a turn that the agent died in.
-    unfinished: Option<String>,
+    /// By id, those whose fate is not known yet. They can outlast their turn.
+    steers: BTreeMap<String, Steer>,
     /// How many times the agent has died since it last ended a turn.
     deaths: u32,
     reviews_passed_on: BTreeSet<TaskId>,
@@ -86,14 +85,14 @@ pub fn run(hub: &Hub, name: &PeerName) -> Result<()> {
         events,
         agent: Agent::default(),
         turn: None,
-        preface: String::new(),
-        unfinished: None,
+        steers: BTreeMap::new(),
         deaths: 0,
         reviews_passed_on: BTreeSet::new(),
     };
     let outcome = driver.serve(&incoming).inspect_err(|err| driver.transcript.note(err));
-    driver.agent.end();
+    driver.agent.wire = None;
     if driver.hub.log().exists() {
+        driver.end_agent()?;
         driver.record(Activity::SessionEnd { clearing: false })?;
     }
     outcome
@@ -130,7 +129,7 @@ impl Driver {
     }
 
     fn hear(&mut self, report: Report) -> Result<()> {
-        if !matches!(report, Report::Exited(_)) {
+        if !matches!(report, Report::Exited(_) | Report::Steered(..)) {
             self.note_life()?;
         }
         match report {
@@ -138,11 +137,11 @@ impl Driver {
             Report::Ready => self.agent_is_ready()?,
             Report::Resumable(id) => self.agent.conversation = Some(id),
             Report::Says(text) => self.transcript.words(&text),
-            Report::Calls(words) => self.transcript.note(format_args!("calls {words}")),
+            Report::Calls(words) => self.transcript.quote("calls", &words),
             Report::Asks(call, answer) => self.consider(call, answer),
             Report::Runs(call) => drop(self.open_call(call)?),
             Report::Returned { call, succeeded } => self.close_call(call, succeeded)?,
-            Report::Missed(text) => self.preface += &text,
+            Report::Steered(id, fate) => self.settle_steer(&id, fate)?,
             Report::Uses(usage) => self.hub.note_own_usage(&usage)?,
             Report::Ended(ending) => self.end_turn(&ending)?,
             Report::Exited(status) => self.agent_has_died(&status)?,
@@ -152,7 +151,7 @@ impl Driver {
 
     fn record(&self, activity: Activity) -> Result<Advice> {
         let hearing =
-            if self.agent.can_steer() || !activity.is_about_calls() { Hearing::Always } else { Hearing::PromptOnly };
+            if !activity.is_about_calls() || self.may_steer()? { Hearing::Always } else { Hearing::PromptOnly };
         let launch = Some(Launch { name: self.worker.name.clone(), mode: Mode::Headless });
         self.hub.on_hook(&HookEvent {
             prompt: None,
@@ -165,21 +164,8 @@ impl Driver {
         })
     }
 
-    fn cut_turn_short(&mut self) -> Result<Option<Turn>> {
-        let Some(turn) = self.turn.take() else { return Ok(None) };
-        self.hub.set_stalled(false)?;
-        self.record(Activity::TurnEnd {
-            outcome: TurnState::Interrupted,
-            lingering: false,
-            is_final: true,
-            parting: String::new(),
-        })?;
-        Ok(Some(turn))
-    }
-
     /// The process stays, with its environment and its place on the roster.
     fn replace_self(&mut self) -> Result<()> {
-        self.agent.end();
         self.cut_turn_short()?;
         self.transcript.note("Restarting.");
         Ok(Err(Command::new(&self.ahub).args(["worker", self.worker.name.as_str()]).exec())

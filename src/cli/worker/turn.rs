@@ -8,12 +8,12 @@ use jiff::Timestamp;
 use super::Driver;
 use super::agent::Purpose;
 use crate::agents::drive::Ending;
-use crate::cli::launch::LOCAL;
 use crate::hub::Result;
 use crate::hub::crew::turns::{Outlook, Parting};
+use crate::hub::crew::workers::Unfinished;
 use crate::hub::session::Activity;
-use crate::model::id::TaskId;
-use crate::model::mail::{Moment, Parcel, holds_mail};
+use crate::model::id::{DeliveryId, MessageId, TaskId};
+use crate::model::mail::{DeliveryState, Moment, Parcel, Step};
 use crate::model::turns::TurnState;
 use crate::sys::lock::DirLock;
 
@@ -23,10 +23,13 @@ const DIED: &str =
     "[ahub] Your process ended in the middle of a turn. See what is done already, and carry on. The prompt was:\n";
 
 pub struct Turn {
-    pub prompt: String,
-    pub review: Option<TaskId>,
+    prompt: String,
+    review: Option<TaskId>,
     /// Mail that the agent has been sent, and has not yet shown a sign of having.
-    unconfirmed: Vec<Parcel>,
+    unconfirmed: Vec<DeliveryId>,
+    /// What an earlier attempt at this turn read, and did not live to answer.
+    owed: Vec<MessageId>,
+    pub has_missed_a_steer: bool,
     last_sign: Instant,
     is_stalled: bool,
     /// The ids of the calls that the driver is recording.
@@ -49,15 +52,14 @@ impl Driver {
         if !self.agent.is_ready {
             return Ok(None);
         }
+        if self.agent.is_discreet() {
+            self.hub.hand_back_private_work()?;
+        }
         let mut outlook = self.hub.headless_outlook()?;
         outlook.review.take_if(|_| !self.worker.reviews_afresh);
         let wait =
             outlook.wake_time.map(|time| Duration::try_from(time.duration_since(Timestamp::now())).unwrap_or_default());
-        if outlook.review.is_none()
-            && self.unfinished.is_none()
-            && !holds_mail(&self.preface)
-            && wait != Some(Duration::ZERO)
-        {
+        if outlook.review.is_none() && self.worker.life.unfinished.is_none() && wait != Some(Duration::ZERO) {
             return Ok(wait);
         }
         let (is_review, is_read_only) = (outlook.review.is_some(), self.worker.life.is_read_only);
@@ -65,35 +67,33 @@ impl Driver {
             return self.start_agent(if is_review { Purpose::Review } else { Purpose::Work }).map(|()| None);
         }
         let Some(_lock) = DirLock::try_acquire(&self.hub.workers_dir()?)? else { return Ok(Some(HELD_BACK)) };
-        self.start_turn(outlook).map(|()| Some(Duration::ZERO))
+        self.start_turn(outlook.review).map(|()| Some(Duration::ZERO))
     }
 
-    fn start_turn(&mut self, Outlook { review, class, is_private, .. }: Outlook) -> Result<()> {
+    fn start_turn(&mut self, review: Option<(TaskId, String)>) -> Result<()> {
         if self.worker.reviews_afresh {
             self.hub.write(|decision| Ok(decision.drop_review_notices()?))?;
         }
         let (review, request) = review.unzip();
         let mail = self.hub.take_due_mail(Moment::TurnStart)?;
-        let (again, earlier) = self.unfinished.take_if(|_| review.is_none()).map(|prompt| (DIED, prompt)).unzip();
-        let mut prompt = [earlier, request, Some(mail.text.clone())].into_iter().flatten().collect::<String>();
+        let earlier = self.worker.life.unfinished.take_if(|_| review.is_none());
+        let again = if earlier.is_some() { self.hub.save_worker(&self.worker).map(|()| DIED)? } else { "" };
+        let Unfinished { mut prompt, mut unconfirmed, owed } = earlier.unwrap_or_default();
+        prompt.extend([request.as_deref().unwrap_or_default(), &mail.text]);
         // The notices that were due may all have gone stale.
-        if prompt.is_empty() && !holds_mail(&self.preface) {
+        if prompt.is_empty() {
             return Ok(());
         }
         let advice = self.record(Activity::Prompt { text: String::new(), steers: false })?;
-        prompt += &advice.context;
-        // ahub's own worker drops its conversation after private work.
-        self.agent.has_seen_private_work =
-            is_private || (self.agent.has_seen_private_work && self.worker.kind != LOCAL);
-        self.agent.wire.iter_mut().for_each(|wire| wire.work_on(class, is_private));
-        // Only ahub's own worker is known to keep these to a private endpoint.
-        let words =
-            if is_private && self.worker.kind == LOCAL { self.hub.private_assignments()? } else { String::new() };
-        self.prompt(&[again.unwrap_or_default(), &prompt, &words].concat());
+        prompt += &(self.hub.take_kept_news()? + &advice.context);
+        unconfirmed.extend([mail, advice.parcel].iter().flat_map(Parcel::delivery_ids));
+        self.prompt(&[again, &prompt].concat())?;
         self.turn = Some(Turn {
             prompt,
             review,
-            unconfirmed: vec![mail, advice.parcel],
+            unconfirmed,
+            owed,
+            has_missed_a_steer: false,
             last_sign: Instant::now(),
             is_stalled: false,
             open_calls: BTreeSet::new(),
@@ -103,11 +103,46 @@ impl Driver {
         Ok(())
     }
 
-    fn prompt(&mut self, text: &str) {
-        let text = std::mem::take(&mut self.preface) + text;
+    fn prompt(&mut self, text: &str) -> Result<()> {
+        let (Outlook { class, private_task, .. }, agent) = (self.hub.headless_outlook()?, &mut self.agent);
+        let is_private = private_task.is_some();
+        if is_private {
+            agent.private_task = private_task;
+        } else if agent.is_discreet() && agent.private_task.take().is_some() {
+            // The primer goes with the conversation that it forgets.
+            agent.is_primed = false;
+        }
+        let primer = if std::mem::replace(&mut agent.is_primed, true) { "" } else { &agent.primer };
+        let words = if is_private && agent.is_discreet() { self.hub.private_assignments()? } else { String::new() };
+        let text = [primer, text, &words].concat();
+        self.transcript.set_private(agent.private_task.is_some());
         self.transcript.prompt(&text);
-        self.agent.is_fresh = false;
-        self.agent.wire.iter_mut().for_each(|wire| wire.prompt(&text));
+        if let Some(task) = &agent.private_task {
+            let task = self.hub.read(|state| Ok(state.short(task)))?;
+            self.transcript.note(format_args!("This is private work: `ahub task show {task}` has its answer."));
+        }
+        agent.is_fresh = false;
+        if let Some(wire) = &mut agent.wire {
+            wire.work_on(class, is_private);
+            wire.prompt(&text);
+        }
+        Ok(())
+    }
+
+    /// Ends the agent. What it was in the middle of is kept for the next one, even across a restart.
+    pub(super) fn cut_turn_short(&mut self) -> Result<()> {
+        self.end_agent()?;
+        let Some(Turn { prompt, review, unconfirmed, mut owed, .. }) = self.turn.take() else { return Ok(()) };
+        if review.is_some() {
+            self.hub.conclude(&unconfirmed, &Step::because(DeliveryState::Queued, "its session was discarded"))?;
+        } else {
+            owed.extend(self.hub.unanswered_mail()?);
+            self.worker.life.unfinished = Some(Unfinished { prompt, unconfirmed, owed });
+            self.hub.save_worker(&self.worker)?;
+        }
+        self.hub.set_stalled(false)?;
+        let (outcome, parting) = (TurnState::Interrupted, String::new());
+        self.record(Activity::TurnEnd { outcome, lingering: false, is_final: true, parting }).map(drop)
     }
 
     pub(super) fn note_life(&mut self) -> Result<()> {
@@ -116,41 +151,46 @@ impl Driver {
         if std::mem::take(&mut turn.is_stalled) {
             self.hub.set_stalled(false)?;
         }
-        turn.unconfirmed.drain(..).try_for_each(|parcel| self.hub.confirm(&parcel))?;
+        self.hub.conclude(&std::mem::take(&mut turn.unconfirmed), &Step::to(DeliveryState::Accepted))?;
         self.keep_conversation()
     }
 
     pub(super) fn end_turn(&mut self, ending: &Ending) -> Result<()> {
         let Some(mut turn) = self.turn.take() else { return Ok(()) };
         self.deaths = 0;
-        self.agent.has_seen_private_work |= self.hub.headless_outlook()?.is_private;
+        let private_task = self.agent.private_task.clone().or(self.hub.headless_outlook()?.private_task);
         let is_refused = ending.outcome != TurnState::Failed && !turn.refusals.is_empty() && !turn.has_heard_refusals;
-        let parting = match ending.outcome {
-            TurnState::Failed => Parting::Failure,
+        let has_failed = ending.outcome == TurnState::Failed;
+        let parting = match &private_task {
             _ if is_refused => Parting::Answer(""),
-            _ if self.agent.has_seen_private_work => Parting::Private,
-            _ => Parting::Answer(&ending.answer),
+            Some(task) => Parting::Private { task, words: &ending.answer, has_failed },
+            None if has_failed => Parting::Failure,
+            None => Parting::Answer(&ending.answer),
         };
-        self.hub.part_with(&parting, ending.tokens)?;
+        let owed = if is_refused { Vec::new() } else { std::mem::take(&mut turn.owed) };
+        self.hub.part_with(&parting, &owed, ending.tokens)?;
         let mut more = std::mem::take(&mut turn.refusals);
         if is_refused {
             turn.has_heard_refusals = true;
         } else {
-            self.preface += &more;
             let (outcome, is_final) = (ending.outcome, self.worker.reviews_afresh);
             // A question in its answer has reached whoever can answer it.
             let advice =
                 self.record(Activity::TurnEnd { outcome, lingering: false, is_final, parting: String::new() })?;
-            more = advice.context;
-            turn.unconfirmed.push(advice.parcel);
+            if advice.context.is_empty() {
+                self.hub.keep_for_next_prompt(&std::mem::take(&mut more))?;
+            }
+            more += &advice.context;
+            turn.unconfirmed.extend(advice.parcel.delivery_ids());
         }
         if !more.is_empty() {
-            self.prompt(&more);
+            self.prompt(&more)?;
+            turn.prompt += &more;
             self.turn = Some(turn);
             return Ok(());
         }
         match ending.outcome {
-            TurnState::Failed => self.transcript.note(format_args!("The turn failed: {}", ending.answer)),
+            TurnState::Failed => self.transcript.quote("The turn failed:", &ending.answer),
             outcome => self.transcript.note(format_args!("Turn {outcome}.")),
         }
         let Some(task) = turn.review else { return Ok(()) };

@@ -200,7 +200,10 @@ impl Hub {
     pub(super) fn show_task(&self, Show { task: name }: &Show) -> Result<TaskView> {
         let mut view = self.task_in_full(name)?;
         if self.caller == Caller::Person {
-            view.private_text = self.read(|state| self.confidences_of(state, &state.find_task(name)?))?;
+            view.private_text = self.read(|state| {
+                let task = state.find_task(name)?;
+                Ok(self.confidences_of(state, &task)?.into_iter().chain(self.private_requests(state, &task)).collect())
+            })?;
             for (field, stub) in [(Field::Title, &mut view.line.title), (Field::Detail, &mut view.detail)] {
                 if let Some(words) = view.private_text.extract_if(.., |it| it.field == field).last() {
                     *stub = words.text;

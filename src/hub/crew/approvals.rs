@@ -9,16 +9,20 @@ use jiff::SignedDuration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::hub::private::ConfidenceView;
 use crate::hub::session::{Doorstep, Tool, ToolCall};
 use crate::hub::watchdog::Problem;
 use crate::hub::{Caller, Error, Hub, Result, now};
+use crate::model::board::Task;
+use crate::model::crew::Ask;
 use crate::model::crew::consent::{self, Hazard, Reach, Ruling};
 use crate::model::id::{PeerId, PeerRef};
 use crate::model::peer::PeerFact;
+use crate::model::private::Field;
 use crate::model::state::State;
 use crate::model::text::list;
 use crate::model::tool::edit::{FileEdit, Operation};
-use crate::sys::{Context, IoContext, durable};
+use crate::sys::{Context, IoContext, durable, if_exists};
 use crate::worktree::is_secret_name;
 
 /// An error is the reason for a denial, for the agent.
@@ -75,6 +79,12 @@ impl Hub {
                 if doorstep.take_clearance(&token(if via == Via::Hook { Via::Request } else { Via::Hook }))? =>
             {
                 return Ok(None);
+            }
+            // There would be no `task show` to show it in.
+            Ruling::Ask
+                if self.read(|state| Ok(state.works_in_private(&me) && state.private_task_of(&me).is_none()))? =>
+            {
+                "the private task that this turn is for is no longer yours"
             }
             Ruling::Ask => match self.ask_the_person(&me, &self.describe_call(call, &hazards))? {
                 Some(true) => return doorstep.keep_clearance(&token(via)).map(|()| None),
@@ -143,7 +153,12 @@ impl Hub {
         let ask = self.write(|decision| {
             let ask =
                 decision.ask_permission(now() + SignedDuration::from_secs(self.settings.approval_timeout_s.into()))?;
-            durable::replace(&self.detail_file(ask.number), detail.as_bytes())?;
+            let mut shown = detail.to_owned();
+            if let Some(task) = decision.private_task_of(me) {
+                durable::replace(&self.private_detail_file(ask.number)?, detail.as_bytes())?;
+                shown = format!("It is for private work: `ahub task show {}` shows it.\n", decision.short(&task));
+            }
+            durable::replace(&self.detail_file(ask.number), shown.as_bytes())?;
             Ok(ask)
         })?;
         // It is listed whether or not a notification gets through.
@@ -154,7 +169,9 @@ impl Hub {
                 Err("the log is gone").doing("wait for the person")?;
             }
         }
-        std::fs::remove_file(self.detail_file(ask.number)).at("remove", self.detail_file(ask.number))?;
+        for file in [self.detail_file(ask.number), self.private_detail_file(ask.number)?] {
+            if_exists(std::fs::remove_file(&file)).at("remove", &file)?;
+        }
         self.write(|decision| Ok(decision.close_ask(ask.number)?))
     }
 
@@ -162,7 +179,22 @@ impl Hub {
         self.log.dir().join(format!("workers/{number}.request"))
     }
 
-    /// Exactly what an open request is for. It may be private work, so only the person sees it.
+    fn private_detail_file(&self, number: u64) -> Result<PathBuf> {
+        Ok(self.private_dir()?.join(format!("{number}.request")))
+    }
+
+    /// The open requests that are for a private task.
+    pub(in crate::hub) fn private_requests(&self, state: &State, task: &Task) -> Vec<ConfidenceView> {
+        let asks = state.open_asks(now()).into_iter().filter(|(peer, _)| task.draft.private && task.is_owned_by(peer));
+        let view = |(peer, ask): (PeerId, Ask)| {
+            let detail = std::fs::read_to_string(self.private_detail_file(ask.number).ok()?).ok()?;
+            let text = format!("`ahub permit {} allow|deny` answers this request to {detail}", ask.number);
+            Some(ConfidenceView { field: Field::Request, by: state.short(&peer), at: ask.since, text })
+        };
+        asks.filter_map(view).collect()
+    }
+
+    /// Exactly what an open request is for, unless that is private work. Only the person sees it.
     pub fn request_detail(&self, number: u64) -> Option<String> {
         std::fs::read_to_string(self.detail_file(number)).ok().filter(|_| self.caller == Caller::Person)
     }

@@ -6,7 +6,7 @@ use crate::hub::roster::PeerState;
 use crate::hub::session::Doorstep;
 use crate::hub::{Error, Hub, Result};
 use crate::model::board::Class;
-use crate::model::id::{PeerId, TaskId};
+use crate::model::id::{MessageId, PeerId, TaskId};
 use crate::model::mail::{DeliveryState, Moment, Parcel, Priority};
 use crate::model::state::State;
 use crate::model::turns::{Tokens, TurnFact};
@@ -17,13 +17,18 @@ pub struct Outlook {
     /// With the prompt that asks for it.
     pub review: Option<(TaskId, String)>,
     pub class: Option<Class>,
-    pub is_private: bool,
+    pub private_task: Option<TaskId>,
 }
 
 /// What the senders of a turn's mail are to get.
 pub enum Parting<'a> {
     Answer(&'a str),
-    Private,
+    /// Its last words are kept with the task's own, for the person.
+    Private {
+        task: &'a TaskId,
+        words: &'a str,
+        has_failed: bool,
+    },
     Failure,
 }
 
@@ -49,7 +54,7 @@ impl Hub {
             Ok(Outlook {
                 wake_time: state.wake_time(&me.id),
                 class: current.map(|task| task.draft.class).or(review.as_ref().map(|_| Class::Review)),
-                is_private: tasks.iter().any(|task| task.draft.private) || me.turns.iter().any(|turn| turn.private),
+                private_task: state.private_task_of(&me.id),
                 review,
             })
         })
@@ -70,13 +75,36 @@ impl Hub {
         })
     }
 
+    pub fn unanswered_mail(&self) -> Result<Vec<MessageId>> {
+        self.read(|state| Ok(state.awaiting_answer(&self.own_peer(state)?, &[]).into_values().collect()))
+    }
+
+    /// For news that the agent has not heard. It outlives both the agent and a restart.
+    pub fn keep_for_next_prompt(&self, news: &str) -> Result<()> {
+        let doorstep = Doorstep::of(self, &self.read(|state| self.own_peer(state))?);
+        doorstep.keep_untold(&(doorstep.take_untold()? + news))
+    }
+
+    pub fn take_kept_news(&self) -> Result<String> {
+        Doorstep::of(self, &self.read(|state| self.own_peer(state))?).take_untold()
+    }
+
+    /// Routing offers ahub's own worker no private task unless an endpoint is private, but the person can name it.
+    pub fn hand_back_private_work(&self) -> Result<()> {
+        let is_unfit = self.problems.is_empty() && !self.settings.team.has_private_endpoint;
+        if is_unfit && self.read(|state| Ok(!state.private_work_of(&self.own_peer(state)?).is_empty()))? {
+            self.write(|decision| Ok(decision.hand_back_private_work()?))?;
+        }
+        Ok(())
+    }
+
     pub fn set_stalled(&self, is_stalled: bool) -> Result<()> {
         let me = self.read(|state| self.own_peer(state))?;
         Doorstep::of(self, &me).set_occupied(is_stalled.then_some(PeerState::Stalled))
     }
 
     /// Before the turn ends, which would count its mail as dealt with.
-    pub fn part_with(&self, parting: &Parting<'_>, tokens: Option<Tokens>) -> Result<()> {
+    pub fn part_with(&self, parting: &Parting<'_>, owed: &[MessageId], tokens: Option<Tokens>) -> Result<()> {
         self.write(|decision| {
             let turn = decision.peer(&decision.actor).and_then(|me| decision.turn(&me.client_turns().next()?.id));
             if let Some((turn, tokens)) =
@@ -85,9 +113,11 @@ impl Hub {
                 decision.emit(TurnFact::Spent { turn, tokens })?;
             }
             Ok(match parting {
-                Parting::Answer(text) => decision.answer_senders(text, self.settings.limits),
-                Parting::Private => decision.excuse_answer("its answer is for the person alone"),
-                Parting::Failure => decision.excuse_answer("its turn failed"),
+                Parting::Answer(text) => decision.answer_senders(text, owed, self.settings.limits),
+                Parting::Private { task, words, has_failed } => {
+                    decision.answer_in_private(task, words, *has_failed, owed)
+                }
+                Parting::Failure => decision.excuse_failure(owed),
             }?)
         })
     }

@@ -10,10 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::hub::{Error, Hub, Result};
 use crate::model::crew::consent::ApprovalMode;
-use crate::model::id::{PeerName, PeerRef};
+use crate::model::id::{DeliveryId, MessageId, PeerName, PeerRef};
 use crate::model::peer::Sighting;
 use crate::model::process::ProcessId;
-use crate::model::turns::Turn;
 use crate::sys::{self, IoContext, durable, if_exists, process};
 
 /// `CLIENT:SESSION`, for a headless agent and all that it starts.
@@ -48,6 +47,17 @@ pub struct Life {
     /// The client's id for the conversation.
     pub resume: Option<String>,
     pub is_read_only: bool,
+    pub unfinished: Option<Unfinished>,
+}
+
+/// A turn that the agent died in.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Unfinished {
+    pub prompt: String,
+    /// The mail in the prompt that it showed no sign of having.
+    pub unconfirmed: Vec<DeliveryId>,
+    /// The messages whose senders wait for its answer.
+    pub owed: Vec<MessageId>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -103,6 +113,11 @@ impl Hub {
 
     fn record_of(&self, name: &PeerName) -> PathBuf {
         self.transcript_of(name).with_extension("json")
+    }
+
+    /// Where ahub's own worker keeps its conversation, which may be private.
+    pub fn conversation_file(&self, worker: &Worker) -> Result<PathBuf> {
+        Ok(self.private_dir()?.join(format!("{}.conversation", worker.session)))
     }
 
     /// It names this clone, which is how leftovers are known to be its own.
@@ -173,8 +188,9 @@ impl Hub {
         }
         // Some clients give their commands a process group of their own.
         kill_marked(&|marker| marker == worker.marker());
-        let record = self.record_of(&worker.name);
-        if_exists(fs::remove_file(&record)).at("remove", &record)?;
+        for file in [self.conversation_file(worker)?, self.record_of(&worker.name)] {
+            if_exists(fs::remove_file(&file)).at("remove", &file)?;
+        }
         self.sweep()
     }
 
@@ -195,20 +211,6 @@ impl Hub {
             kill_marked(&is_stray);
         }
         found.into_iter().map(|it| Orphan { pid: it.id.pid, name: it.name }).collect()
-    }
-
-    /// The headless Codex whose conversation ends with this turn.
-    pub(in crate::hub) fn worker_ending_with(&self, turn: &Turn) -> Result<Worker> {
-        let is_latest = self.read(|state| {
-            let latest = state.turns().rfind(|it| it.peer == turn.peer && it.undoes.is_empty());
-            Ok(latest.is_some_and(|it| it.id == turn.id && it.ended.is_some()))
-        })?;
-        let is_its_own = |it: &Worker| {
-            it.kind == "codex" && it.is_running() && !it.reviews_afresh && turn.session == Some(it.marker())
-        };
-        self.worker(&turn.peer.local).filter(|worker| is_latest && is_its_own(worker)).ok_or_else(|| {
-            Error::invalid("`--context` is only for the latest turn of a headless Codex that is idle", "leave it out")
-        })
     }
 }
 

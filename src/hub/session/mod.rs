@@ -219,11 +219,12 @@ impl Hub {
     pub fn catch_up_on_waking(&self, event: &HookEvent, prompt: impl FnOnce() -> Option<String>) -> Result<()> {
         let may_be_first = matches!(event.activity, Activity::ToolStart(_) | Activity::TurnEnd { .. });
         let Caller::Session { seen, .. } = &self.caller else { return Ok(()) };
-        let Some(text) = (may_be_first && event.lane.is_none()).then(prompt).flatten() else { return Ok(()) };
-        match self.read(|state| Ok(attached_peer(state, seen)))? {
-            Some(peer) if peer.client_turns().next().is_none() => self.begin_turn(&peer, event, &text, false),
-            _ => Ok(()),
+        if !may_be_first || event.lane.is_some() {
+            return Ok(());
         }
+        let idle =
+            self.read(|state| Ok(attached_peer(state, seen)))?.filter(|peer| peer.client_turns().next().is_none());
+        idle.and_then(|peer| Some(self.begin_turn(&peer, event, &prompt()?, false))).unwrap_or(Ok(()))
     }
 
     fn respond(&self, peer: &Peer, event: &HookEvent, mut advice: Advice) -> Result<Advice> {

@@ -1,11 +1,13 @@
 //! Taking back one turn's changes while everyone else's stay.
 
+mod context;
 mod error;
 mod plan;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+pub use context::Forgetting;
 pub use error::UndoError;
 use plan::{Plan, Selection};
 use schemars::JsonSchema;
@@ -91,7 +93,7 @@ impl Hub {
         }
         let selection = Selection { paths: self.patterns(&request.paths, Self::path)?, uncertain: request.uncertain };
         let turns = self.read(|state| self.undoable_turns(state, request))?;
-        let forgetter = request.context.then(|| self.worker_ending_with(&turns[0])).transpose()?;
+        let forget = request.context.then(|| self.prepare_to_forget(&turns[0])).transpose()?;
         let place = &turns[0].worktree;
         let tree = self
             .worktree_named(place)
@@ -106,10 +108,7 @@ impl Hub {
             self.drop_lost_snapshots(true)?;
         }
         let (files, turn) = outcome?;
-        if let Some(worker) = forgetter.filter(|_| turn.is_some()) {
-            worker.signal(super::crew::workers::FORGET_TURN);
-            self.await_start(&worker, || worker.is_running())?;
-        }
+        forget.filter(|_| turn.is_some()).map_or(Ok(()), |forget| forget())?;
         self.read(|state| {
             let peers: BTreeSet<_> = turns.iter().map(|turn| state.short(&turn.peer)).collect();
             Ok(UndoView {

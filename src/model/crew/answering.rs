@@ -6,6 +6,7 @@ use crate::model::board::TaskState;
 use crate::model::decision::Decision;
 use crate::model::id::{MessageId, PeerId, TaskId};
 use crate::model::mail::{DeliveryState, Limit, Limits, Outgoing, Priority, Step, Topic};
+use crate::model::private::Field;
 use crate::model::refusal::Refusal;
 use crate::model::state::State;
 use crate::model::text::MAX_TEXT_BYTES;
@@ -13,16 +14,19 @@ use crate::model::text::MAX_TEXT_BYTES;
 impl State {
     /// The latest unanswered message of each sender. An agent's reply or status update gets no answer, or two headless
     /// peers would answer each other until a limit stopped them.
-    fn awaiting_answer(&self, me: &PeerId) -> BTreeMap<PeerId, MessageId> {
-        let read =
-            self.mailbox_in(me, DeliveryState::Accepted).into_iter().filter_map(|it| self.message(&it.id.message()));
-        read.filter_map(|message| {
-            let sender = message.from?;
-            let is_question =
-                message.priority < Priority::Status && (message.reply_to.is_none() || sender.local.is_user());
-            (is_question || message.wants_reply).then_some((sender, message.id))
-        })
-        .collect()
+    pub fn awaiting_answer(&self, me: &PeerId, owed: &[MessageId]) -> BTreeMap<PeerId, MessageId> {
+        let read = self.mailbox_in(me, DeliveryState::Accepted).into_iter().map(|it| it.id.message());
+        owed.iter()
+            .cloned()
+            .chain(read)
+            .filter_map(|id| self.message(&id))
+            .filter_map(|message| {
+                let sender = message.from?;
+                let is_question =
+                    message.priority < Priority::Status && (message.reply_to.is_none() || sender.local.is_user());
+                (is_question || message.wants_reply).then_some((sender, message.id))
+            })
+            .collect()
     }
 
     pub fn reviews_due_from(&self, me: &PeerId) -> Vec<TaskId> {
@@ -32,9 +36,9 @@ impl State {
 }
 
 impl Decision<'_> {
-    pub fn answer_senders(&mut self, answer: &str, limits: Limits) -> Result<(), Refusal> {
+    pub fn answer_senders(&mut self, answer: &str, owed: &[MessageId], limits: Limits) -> Result<(), Refusal> {
         let (me, answer) = (self.actor.clone(), answer[..answer.floor_char_boundary(MAX_TEXT_BYTES - 16)].trim());
-        for (sender, message) in self.awaiting_answer(&me).into_iter().filter(|_| !answer.is_empty()) {
+        for (sender, message) in self.awaiting_answer(&me, owed).into_iter().filter(|_| !answer.is_empty()) {
             let mut reply =
                 Outgoing { text: answer.into(), reply_to: Some(self.short(&message)), ..Outgoing::default() };
             let (mut outcome, mut news) = (self.send(&reply, limits), None);
@@ -50,16 +54,41 @@ impl Decision<'_> {
         Ok(())
     }
 
-    /// In place of an answer. `news` completes the peer's name.
-    pub fn excuse_answer(&mut self, news: &str) -> Result<(), Refusal> {
+    pub fn excuse_failure(&mut self, owed: &[MessageId]) -> Result<(), Refusal> {
+        self.excuse_answer("its turn failed", &format!("watch {}", self.short(&self.actor)), owed)
+    }
+
+    /// If the turn failed, `words` say why.
+    pub fn answer_in_private(
+        &mut self,
+        task: &TaskId,
+        words: &str,
+        has_failed: bool,
+        owed: &[MessageId],
+    ) -> Result<(), Refusal> {
+        let (words, command) =
+            (words[..words.floor_char_boundary(MAX_TEXT_BYTES)].trim(), format!("task show {}", self.short(task)));
+        if !words.is_empty() {
+            self.withhold(task, if has_failed { Field::Failure } else { Field::Answer }, words.into());
+        }
+        if has_failed && !self.awaiting_answer(&self.actor, owed).contains_key(&self.user()) {
+            let news = format!("{}'s turn on private work failed: `ahub {command}`.", self.short(&self.actor));
+            self.notify(&self.user(), Topic::Aside, news)?;
+        }
+        self.excuse_answer(
+            if has_failed { "its turn failed" } else { "its answer is for the person alone" },
+            &command,
+            owed,
+        )
+    }
+
+    /// In place of an answer. `command` is where the person finds more.
+    fn excuse_answer(&mut self, news: &str, command: &str, owed: &[MessageId]) -> Result<(), Refusal> {
         let name = self.short(&self.actor);
-        for (sender, message) in self.awaiting_answer(&self.actor) {
-            let hint = if sender.local.is_user() { format!(": `ahub watch {name}`") } else { String::new() };
-            self.notify(
-                &sender,
-                Topic::Aside,
-                format!("{name} read your message {}, and {news}{hint}.", self.short(&message)),
-            )?;
+        for (sender, message) in self.awaiting_answer(&self.actor, owed) {
+            let hint = if sender.local.is_user() { format!(": `ahub {command}`") } else { String::new() };
+            let news = format!("{name} read your message {}, and {news}{hint}.", self.short(&message));
+            self.notify(&sender, Topic::Aside, news)?;
         }
         Ok(())
     }

@@ -38,7 +38,8 @@ impl DeliveryState {
         matches!(
             (self, next),
             (Queued, Dispatching | Discarded)
-                | (Dispatching, Queued | Accepted | NeedsReview | Failed | Completed)
+                // One courier can hand it to another.
+                | (Dispatching, Dispatching | Queued | Accepted | NeedsReview | Failed | Completed)
                 | (Accepted, Completed)
                 // A receipt that comes late is still a receipt.
                 | (NeedsReview, Accepted)

@@ -86,10 +86,6 @@ fn mark(delivery: &DeliveryRef) -> String {
     format!("(delivery {delivery})")
 }
 
-pub fn holds_mail(text: &str) -> bool {
-    text.lines().any(|line| line.starts_with("[ahub] ") && line.contains(" ago (delivery "))
-}
-
 /// Whether `prompt` holds the header that ahub wrote for this delivery.
 pub fn mentions_delivery(prompt: &str, delivery: &DeliveryRef) -> bool {
     let mark = mark(delivery);

@@ -10,7 +10,7 @@ mod sending;
 
 pub use arrival::Admission;
 pub use delivery::{Delivery, DeliveryState, Route, Step};
-pub use frame::{Letter, Parcel, holds_mail, mentions_delivery};
+pub use frame::{Letter, Parcel, mentions_delivery};
 pub use limits::{Limit, Limits};
 pub use message::{Message, Priority, Topic};
 pub use receiving::{Moment, Resolution};

@@ -1,4 +1,4 @@
-//! An ACP agent that the test plays, over a pair of pipes.
+//! An ACP agent, or Codex's app-server, that the test plays over a pair of pipes.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Lines, Write};
@@ -34,7 +34,9 @@ impl<'a> Agents<'a> {
     pub fn new(env: &'a TestEnv) -> Self {
         let (dir, (sender, started)) = (env.root.join("fake"), mpsc::channel());
         std::fs::create_dir(&dir).unwrap();
-        env.ahub(&["settings", "set", "agents.fake", &json!(["sh", "-c", BRIDGE, dir]).to_string()]).success();
+        for key in ["agents.fake", "agents.codex"] {
+            env.ahub(&["settings", "set", key, &json!(["sh", "-c", BRIDGE, dir]).to_string()]).success();
+        }
         env.ahub(&["settings", "set", "task_sweep.desktop", "false"]).success();
         std::thread::spawn(move || {
             let mut count = 0;
@@ -83,18 +85,21 @@ impl Agent {
         agent.send(
             json!({"id": hello["id"], "result": {"protocolVersion": 1, "agentCapabilities": {"loadSession": true}}}),
         );
-        let opening = agent.read();
+        let mut opening = agent.read();
+        if opening["method"] == "initialized" {
+            opening = agent.read();
+        }
         agent.was_resumed = opening["method"] == "session/load";
-        agent.send(json!({"id": opening["id"], "result": {"sessionId": "s"}}));
+        agent.send(json!({"id": opening["id"], "result": {"sessionId": "s", "thread": {"id": "s"}}}));
         agent
     }
 
     #[track_caller]
-    fn read(&self) -> Value {
+    pub fn read(&self) -> Value {
         self.input.recv_timeout(Duration::from_mins(1)).unwrap()
     }
 
-    fn send(&mut self, mut message: Value) {
+    pub fn send(&mut self, mut message: Value) {
         message["jsonrpc"] = "2.0".into();
         self.output.write_all(format!("{message}\n").as_bytes()).unwrap();
     }

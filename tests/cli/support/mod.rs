@@ -2,6 +2,7 @@
 
 pub mod acp;
 mod board;
+pub mod chat;
 mod clones;
 mod env;
 pub mod live;

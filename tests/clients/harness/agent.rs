@@ -47,13 +47,17 @@ impl Agent {
 
     /// One session of one turn, started with no help from ahub.
     pub fn start(self, world: &World, script: &Script) -> Running {
+        self.start_in(world, &world.repo, script)
+    }
+
+    pub fn start_in(self, world: &World, dir: &Path, script: &Script) -> Running {
         let args: &[&str] = match self {
             Self::Claude | Self::Kimi | Self::Pi => &["-p"],
             Self::Codex => &["exec"],
             Self::Qwen | Self::Gemini => &["--approval-mode", "yolo", "-p"],
             Self::Opencode => &["run"],
         };
-        world.spawn(world.command(self.name(), &world.repo).args(args).arg(&script.prompt))
+        world.spawn(world.command(self.name(), dir).args(args).arg(&script.prompt))
     }
 
     /// The terminal UI, ready for a prompt, and asking nothing before a call.

@@ -58,7 +58,7 @@ pub fn gemini(world: &World) {
         "privacy": {"usageStatisticsEnabled": false},
     });
     store(world, ".gemini/settings.json", &settings);
-    store(world, ".gemini/trustedFolders.json", &json!({world.repo.to_str().unwrap(): "TRUST_FOLDER"}));
+    store(world, ".gemini/trustedFolders.json", &json!({world.root.to_str().unwrap(): "TRUST_FOLDER"}));
 }
 
 pub fn opencode(world: &World) {

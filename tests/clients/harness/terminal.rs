@@ -36,7 +36,7 @@ impl<'a> Terminal<'a> {
         });
     }
 
-    fn screen(&self) -> String {
+    pub fn screen(&self) -> String {
         tmux(self.world, &["capture-pane", "-p", "-t", &self.pane])
     }
 
