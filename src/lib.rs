@@ -9,6 +9,7 @@ pub mod hook;
 pub mod mcp;
 
 pub mod args;
+pub mod render;
 
 pub mod daemon;
 pub mod setup;

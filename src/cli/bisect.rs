@@ -9,12 +9,13 @@ use std::time::Duration;
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
-use super::render;
-use super::ui::{BAD, CAUTION, Cell, GOOD, Ui};
+use super::ui::Ui;
 use crate::args::git_tools;
 use crate::hub::bisect::{Bisect, Judge, Trial};
 use crate::hub::{Error, Hub, Result};
 use crate::model::turns::bisection::Outcome;
+use crate::render;
+use crate::render::page::{BAD, CAUTION, Cell, GOOD};
 use crate::sys::group::{self, End, Ran};
 use crate::sys::{self, Context};
 

@@ -6,12 +6,13 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::json;
 
-use super::ui::{BOLD, CAUTION, Cell, GOOD, Ui};
+use super::ui::Ui;
 use super::{launch, open, worker};
 use crate::agents::{CLIENTS, Client};
 use crate::args::Globals;
 use crate::args::crew::Command;
 use crate::hub::{Access, Error, Hub, Result};
+use crate::render::page::{BOLD, CAUTION, Cell, GOOD};
 use crate::sys::group;
 
 const VERSION_PATIENCE: Duration = Duration::from_secs(30);

@@ -9,13 +9,14 @@ use serde_json::json;
 
 use super::launch::{self, Launched};
 use super::setup;
-use super::ui::{Page, Ui};
+use super::ui::Ui;
 use crate::daemon::{self, Client};
 use crate::hub::crew::workers::RESTART;
 use crate::hub::roster::DaemonView;
 use crate::hub::{Access, Error, Hub, Result};
 use crate::model::id::PeerName;
 use crate::model::text::list;
+use crate::render::page::Page;
 use crate::setup::init::{self, Initialized};
 use crate::sys::lock::DirLock;
 use crate::sys::logfile;

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use serde::Serialize;
 use serde_json::json;
 
-use super::ui::{BAD, Page, Ui};
+use super::ui::Ui;
 use super::{PEER_VARIABLE, RUN_VARIABLE, directory, open, setup};
 use crate::agents::{self, Client, LAUNCHED_VARIABLE};
 use crate::args::Globals;
@@ -18,6 +18,7 @@ use crate::hub::{Access, Caller, Error, Hub, Result};
 use crate::model::crew::consent::ApprovalMode;
 use crate::model::crew::{Mode, ReviewMode};
 use crate::model::id::PeerName;
+use crate::render::page::{BAD, Page};
 use crate::setup::init::{self, Clients};
 use crate::sys::Context;
 

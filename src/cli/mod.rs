@@ -8,7 +8,6 @@ mod follow;
 mod git;
 mod inbox;
 mod launch;
-mod render;
 mod run;
 mod setup;
 mod tail;
@@ -31,7 +30,7 @@ use crate::hub::land::Land;
 use crate::hub::{Caller, Daemon, Error, Hub, Result};
 use crate::model::id::PeerName;
 use crate::sys::logfile;
-use crate::{agents, mcp};
+use crate::{agents, mcp, render};
 
 /// Names the peer that a command acts as.
 const PEER_VARIABLE: &str = "AHUB_PEER";

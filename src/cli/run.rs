@@ -9,12 +9,13 @@ use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use super::ui::Ui;
-use super::{PEER_VARIABLE, RUN_VARIABLE, directory, named_peer, open, render};
+use super::{PEER_VARIABLE, RUN_VARIABLE, directory, named_peer, open};
 use crate::agents;
 use crate::args::Globals;
 use crate::hub::{Error, Result};
 use crate::model::id::PeerName;
 use crate::model::turns::TurnState;
+use crate::render;
 use crate::sys::{self, Context};
 
 pub fn run(ui: &Ui, globals: &Globals, words: &[OsString]) -> Result<ExitCode> {

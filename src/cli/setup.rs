@@ -4,12 +4,13 @@ use std::process::ExitCode;
 
 use serde_json::json;
 
-use super::ui::{ACCENT, BAD, CAUTION, Cell, DIM, GOOD, Page, Ui};
+use super::ui::Ui;
 use crate::agents::install::Level;
 use crate::args::setup::{Command, Init};
 use crate::daemon;
 use crate::hub::{Access, Hub, Result};
 use crate::model::text::count;
+use crate::render::page::{ACCENT, BAD, CAUTION, Cell, DIM, GOOD, Page};
 use crate::setup::Changes;
 use crate::setup::doctor::{self, Diagnosis};
 use crate::setup::init::{self, Initialized};
@@ -54,7 +55,7 @@ pub fn run(ui: &Ui, hub: &Hub, command: &Command) -> Result<ExitCode> {
             super::daemon::require_hub(hub)?;
             let (done, diagnosis) = (hub.repair()?, diagnose()?);
             ui.report(&json!({"repair": done, "doctor": diagnosis}), |page| {
-                super::render::repair(page, &done);
+                crate::render::repair(page, &done);
                 render_diagnosis(page, &diagnosis);
             })?;
             done.lost_events == 0 && diagnosis.problems == 0

@@ -7,11 +7,11 @@ use std::time::Duration;
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use rustix::event::{PollFd, PollFlags, poll};
 
-use super::render;
 use super::ui::Ui;
 use crate::daemon::Stream;
 use crate::hub::feed::{Cursor, Feed};
 use crate::hub::{Access, Hub, Result};
+use crate::render;
 use crate::sys::Context;
 
 /// A log that is being deleted reads as damaged for a moment.

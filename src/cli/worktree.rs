@@ -4,11 +4,12 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::setup;
-use super::ui::{BOLD, Cell, Ui};
+use super::ui::Ui;
 use crate::args::git_tools::Worktree;
 use crate::hub::worktrees::{Add, WorktreeView};
 use crate::hub::{Caller, Hub, Result};
 use crate::model::text::list;
+use crate::render::page::{BOLD, Cell};
 use crate::setup::init::{self, Clients, Initialized};
 
 #[derive(Serialize)]

@@ -6,8 +6,9 @@ use serde::Serialize;
 use serde_json::json;
 use stage::{Actor, Stage};
 
-use super::ui::{ACCENT, BAD, BOLD, CAUTION, Cell, DIM, GOOD, PLAIN, Page, Ui};
+use super::ui::Ui;
 use crate::hub;
+use crate::render::page::{ACCENT, BAD, BOLD, CAUTION, Cell, DIM, GOOD, PLAIN, Page};
 use crate::sys::{Error, Result};
 
 const CART: &str = "cart.py";

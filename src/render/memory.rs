@@ -1,5 +1,5 @@
+use super::page::{BAD, BOLD, CAUTION, Cell, DIM, PLAIN, Page};
 use super::{ago, listed};
-use crate::cli::ui::{BAD, BOLD, CAUTION, Cell, DIM, PLAIN, Page};
 use crate::hub::memory::{Answer, LessonView, Match, MemoryState, MemoryView};
 use crate::model::memory::Standing;
 use crate::model::text::{count, quoted_up_to, shortened};

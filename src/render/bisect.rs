@@ -1,4 +1,4 @@
-use crate::cli::ui::{ACCENT, BOLD, Cell, DIM, Page};
+use super::page::{ACCENT, BOLD, Cell, DIM, Page};
 use crate::hub::bisect::{BisectView, Offer, Verdict};
 use crate::hub::turns::TurnView;
 use crate::model::text::{list, some_of};

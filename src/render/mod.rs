@@ -8,6 +8,7 @@ mod history;
 mod landing;
 mod mail;
 mod memory;
+pub mod page;
 mod report;
 mod roster;
 mod team;
@@ -18,11 +19,11 @@ pub use bisect::bisect;
 pub use history::repair;
 use jiff::Timestamp;
 pub use landing::land;
+use page::{ACCENT, BAD, Cell, Page};
 pub use turns::finished_run;
 pub use watch::entry;
 
-use super::ui::Page;
-use crate::hub::Reply;
+use crate::hub::{Reply, Report};
 use crate::model::text::span;
 
 pub fn reply(page: &mut Page, reply: &Reply, as_patch: bool) {
@@ -122,6 +123,11 @@ pub fn reply(page: &mut Page, reply: &Reply, as_patch: bool) {
         Reply::ShowDelivery(detail) => mail::delivery(page, detail),
         Reply::Resolve(detail) => mail::resolved(page, &detail.delivery),
     }
+}
+
+pub fn error(page: &mut Page, report: &Report) {
+    page.row([Cell::new("error:", BAD.bold()), report.message.as_str().into()]);
+    page.row([Cell::new("hint:", ACCENT), report.hint.as_str().into()]);
 }
 
 fn ago(time: Timestamp) -> String {

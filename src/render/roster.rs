@@ -1,6 +1,6 @@
 use super::listed;
+use super::page::{ACCENT, BAD, BOLD, CAUTION, Cell, DIM, GOOD, Page};
 use crate::agents;
-use crate::cli::ui::{ACCENT, BAD, BOLD, CAUTION, Cell, DIM, GOOD, Page};
 use crate::hub::crew::approvals::Permitted;
 use crate::hub::roster::{PeerState, PeerView, StatusView};
 use crate::model::crew::consent::ApprovalMode;

@@ -1,5 +1,5 @@
 use super::ago;
-use crate::cli::ui::{ACCENT, BAD, BOLD, CAUTION, Cell, DIM, GOOD, PLAIN, Page};
+use super::page::{ACCENT, BAD, BOLD, CAUTION, Cell, DIM, GOOD, PLAIN, Page};
 use crate::hub::conflicts::PathView;
 use crate::hub::turns::{ChangeKind, FileView, Purged, TurnView, TurnsView};
 use crate::hub::undo::{Left, UndoFile, UndoView};

@@ -1,5 +1,5 @@
 use super::ago;
-use crate::cli::ui::{CAUTION, Page};
+use super::page::{CAUTION, Page};
 use crate::hub::history::{Compaction, Repair};
 use crate::hub::import::Tally;
 use crate::hub::sync::{SyncView, Synced};

@@ -1,4 +1,4 @@
-use crate::cli::ui::{BAD, BOLD, CAUTION, Cell, DIM, GOOD, Page};
+use super::page::{BAD, BOLD, CAUTION, Cell, DIM, GOOD, Page};
 use crate::hub::conflicts::merges::{ConflictsView, Side};
 use crate::model::path::WorktreeName;
 use crate::model::text::{count, list, some_of};

@@ -1,7 +1,7 @@
 use jiff::tz::TimeZone;
 
+use super::page::{ACCENT, BOLD, CAUTION, Cell, DIM, GOOD, PLAIN, Page};
 use super::{ago, board, listed};
-use crate::cli::ui::{ACCENT, BOLD, CAUTION, Cell, DIM, GOOD, PLAIN, Page};
 use crate::hub::briefing::{BriefView, Narration};
 use crate::hub::feed::{Entry, Kind};
 use crate::hub::orders::{OrderView, OrdersView};

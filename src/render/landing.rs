@@ -1,4 +1,4 @@
-use crate::cli::ui::{BAD, BOLD, CAUTION, Cell, DIM, GOOD, Page};
+use super::page::{BAD, BOLD, CAUTION, Cell, DIM, GOOD, Page};
 use crate::hub::deliverables::{DeliverableView, DeliverablesView};
 use crate::hub::land::{LandView, Landing};
 use crate::model::board::{Check, CheckState};

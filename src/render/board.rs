@@ -1,5 +1,5 @@
+use super::page::{ACCENT, BOLD, CAUTION, Cell, DIM, GOOD, PLAIN, Page};
 use super::{ago, landing, listed, memory, watch};
-use crate::cli::ui::{ACCENT, BOLD, CAUTION, Cell, DIM, GOOD, PLAIN, Page};
 use crate::hub::board::{BlockerView, BoardView, OverlapView, TaskLine, TaskView};
 use crate::model::board::{CheckState, TaskState};
 use crate::model::text::{quoted, some_of};

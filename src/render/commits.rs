@@ -1,5 +1,5 @@
+use super::page::{ACCENT, BOLD, CAUTION, Cell, DIM, Page};
 use super::turns::{diff, provenance};
-use crate::cli::ui::{ACCENT, BOLD, CAUTION, Cell, DIM, Page};
 use crate::hub::commits::blame::{BlameLine, BlameView};
 use crate::hub::commits::commit::CommitOutcome;
 use crate::hub::commits::task_diff::DiffView;

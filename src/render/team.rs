@@ -1,7 +1,7 @@
 use jiff::Timestamp;
 
+use super::page::{BOLD, CAUTION, Cell, DIM, GOOD, PLAIN, Page};
 use super::{board, commits};
-use crate::cli::ui::{BOLD, CAUTION, Cell, DIM, GOOD, PLAIN, Page};
 use crate::hub::planning::{ReleaseView, ReleasesView};
 use crate::hub::review_brief::ReviewBriefView;
 use crate::hub::settings::{Setting, SettingsView, Trusted};

@@ -1,7 +1,7 @@
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use crate::cli::ui::{BOLD, CAUTION, Cell, DIM, PLAIN, Page};
+use super::page::{BOLD, CAUTION, Cell, DIM, PLAIN, Page};
 use crate::hub::report::{Line, ReportView};
 use crate::model::report::{Figures, Rate};
 use crate::model::text::span;

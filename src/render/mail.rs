@@ -1,5 +1,5 @@
 use super::ago;
-use crate::cli::ui::{BAD, BOLD, CAUTION, Cell, DIM, GOOD, PLAIN, Page};
+use super::page::{BAD, BOLD, CAUTION, Cell, DIM, GOOD, PLAIN, Page};
 use crate::hub::mail::{DeliveryDetail, DeliveryView, Inbox, Queue, Sent};
 use crate::model::mail::DeliveryState;
 use crate::model::text::shortened;
