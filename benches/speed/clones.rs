@@ -16,7 +16,7 @@ pub fn run(options: &Options) {
         let repo = Repo::generated(options, 30);
         output(&mut repo.git(&["clone", "-q", "--bare", ".", "../remote.git"]));
         repo.json(&["task", "propose", "First"]);
-        history::write(&repo, tasks);
+        history::write(&repo, tasks, history::READY_TASKS);
         let events = repo.json(&["sync", "../remote.git"])["pushed"].take();
         heading(&format!("Sync, with {events} events on the remote"));
         amount("A fresh clone joins", join(&repo, "other"), None, "s");

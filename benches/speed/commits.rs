@@ -30,6 +30,8 @@ pub fn measure(repo: &Repo, rounds: usize) {
     table.row("git's hooks' share of a commit", 10.0, |_| -> Duration {
         edit();
         output(&mut repo.git(&["add", file]));
+        // `git commit` does this first.
+        output(&mut repo.git(&["write-tree"]));
         let before = hook("pre-commit");
         output(&mut repo.git(&["-c", "core.hooksPath=/dev/null", "commit", "-qm", "Hooked"]));
         before + hook("post-commit")

@@ -16,16 +16,19 @@ const TOUCHES_IN_A_TURN: usize = 10;
 pub const READY_TASKS: usize = 200;
 
 /// Each task is claimed, worked on for one turn, finished and approved, and its notices are cleared.
-pub fn write(repo: &Repo, tasks: usize) {
+pub fn write(repo: &Repo, tasks: usize, ready: usize) {
     let (log, mut rng) = (Log::new(repo.top.join(".git/ahub")), fastrand::Rng::with_seed(1));
-    let total = tasks + READY_TASKS;
-    for first in (0..total).step_by(TASKS_IN_A_WRITE) {
+    let (mut next, total) = (0, tasks + ready);
+    while next < total {
+        // The oldest are written in larger batches, for speed. What is read most looks as it would in use.
+        let batch = next..total.min(next + ((total - next) / 10).clamp(TASKS_IN_A_WRITE, 20 * TASKS_IN_A_WRITE));
+        next = batch.end;
         let written: Result<()> = log.write(|state| {
             let user = state.user();
             let mut decision = Decision::new(state, user, jiff::Timestamp::now());
-            for number in first..total.min(first + TASKS_IN_A_WRITE) {
-                let paths = rng.choose_multiple(&repo.files, TOUCHES_IN_A_TURN);
-                let paths: Vec<_> = paths.into_iter().map(|path| RepoPath::new(path).unwrap()).collect();
+            for number in batch {
+                let paths = std::iter::repeat_with(|| rng.choice(&repo.files).unwrap()).take(TOUCHES_IN_A_TURN);
+                let paths: Vec<_> = paths.map(|path| RepoPath::new(path).unwrap()).collect();
                 one_task(&mut decision, number, paths, number < tasks)?;
             }
             Ok(((), decision.into_events()))

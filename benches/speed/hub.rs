@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::repo::{Repo, output};
 use crate::session::{Session, tool};
 use crate::table::{Table, amount, heading, timed};
-use crate::{Options, history, mail};
+use crate::{Options, history, mail, peers};
 
 const FILES: usize = 2000;
 const WRITERS: u32 = 16;
@@ -16,7 +16,7 @@ const WRITES_EACH: u32 = 20;
 pub fn new_hub(options: &Options) {
     let repo = hub_with(options, 0);
     heading(&format!("A new hub, with {} tasks ready", history::READY_TASKS));
-    commands(&repo, options.rounds);
+    commands(&repo, options);
 
     let mut table = Table::new('Y', |_| (0..WRITES_EACH).map(|_| repo.y()).sum::<Duration>() / WRITES_EACH);
     table.row("16 writers at once, time for each write", 2.5, |_| many_writers(&repo));
@@ -37,17 +37,17 @@ pub fn new_hub(options: &Options) {
 pub fn long_history(options: &Options) {
     let repo = hub_with(options, options.tasks);
     heading(&format!("The same, with {} finished tasks and {} touches on record", options.tasks, options.tasks * 10));
-    commands(&repo, options.rounds);
+    commands(&repo, options);
 }
 
 fn hub_with(options: &Options, finished_tasks: usize) -> Repo {
     let repo = Repo::generated(options, FILES);
     repo.json(&["up"]);
-    history::write(&repo, finished_tasks);
+    history::write(&repo, finished_tasks, history::READY_TASKS);
     repo
 }
 
-fn commands(repo: &Repo, rounds: usize) {
+fn commands(repo: &Repo, options: &Options) {
     // The other session has live work, as it would whenever a warning is possible.
     let (session, other) = (Session::start(repo, "measured"), Session::start(repo, "other"));
     other.prompt();
@@ -94,38 +94,9 @@ fn commands(repo: &Repo, rounds: usize) {
     table.row("task show", 3.0, |_| repo.time(&["task", "show", &shown]));
     table.row("board --ready --limit 20", 3.0, |_| repo.time(&["board", "--ready", "--limit", "20"]));
     table.row("An empty inbox", 3.0, |_| repo.time(&["--as", "reader", "inbox"]));
-    table.run(rounds);
-    mail::run(repo, rounds);
-    catching_up(repo, rounds);
-}
-
-/// Handover, memory and the watchdog.
-fn catching_up(repo: &Repo, rounds: usize) {
-    let task = repo.json(&["--as", "owner", "task", "propose", "To be handed over", "--owner", "me"]);
-    let task = task["id"].as_str().unwrap();
-    for number in 0..200 {
-        repo.json(&["remember", &format!("Case {number} needs the lock before the cache")]);
-    }
-    let mut table = Table::new('Y', |_| repo.y());
-    table.row("task checkpoint", None, |round| {
-        repo.time(&["--as", "owner", "task", "checkpoint", task, &format!("Step {round}")])
-    });
-    table.row("remember", None, |round| repo.time(&["remember", &format!("Finding {round}")]));
-    let readings: [&[&str]; 9] = [
-        &["--as", "reader", "brief"],
-        &["overview"],
-        &["report"],
-        &["request", "list"],
-        &["memory", "search", "lock cache"],
-        &["ask", "why the lock"],
-        &["problems"],
-        &["tick"],
-        &["order", "list"],
-    ];
-    for words in readings {
-        table.row(&words.join(" "), None, move |_| repo.time(words));
-    }
-    table.run(rounds.div_ceil(4));
+    options.hcom.iter().for_each(|program| peers::hcom(&mut table, repo, program));
+    table.run(options.rounds);
+    mail::run(repo, options.rounds);
 }
 
 fn many_writers(repo: &Repo) -> Duration {

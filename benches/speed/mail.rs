@@ -1,15 +1,16 @@
 //! The rows for mail that involve a live client: waking an idle one, and sending through MCP.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::Read;
 use std::os::unix::net::UnixListener;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
+use crate::mcp::Server;
 use crate::repo::Repo;
 use crate::session::Session;
-use crate::table::{Table, timed};
+use crate::table::Table;
 
 pub fn run(repo: &Repo, rounds: usize) {
     // Elsewhere, since a socket's path must be short.
@@ -22,21 +23,8 @@ pub fn run(repo: &Repo, rounds: usize) {
     let recipient = format!("@{}", name.as_str().unwrap());
 
     repo.json(&["roster", "add", "listener"]);
-    std::fs::create_dir_all(repo.top.join(".agenthub")).unwrap();
-    let limits = json!({"limits": {"sender_per_min": 100_000, "pair_per_min": 100_000}});
-    std::fs::write(repo.top.join(".agenthub/config.local.json"), limits.to_string()).unwrap();
-    let mut server =
-        repo.ahub(&["--as", "sender", "mcp"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let (mut requests, mut replies) =
-        (server.stdin.take().unwrap(), BufReader::new(server.stdout.take().unwrap()).lines());
-    let mut ask = move |method: &str, params: Value| {
-        let request = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
-        requests.write_all(format!("{request}\n").as_bytes()).unwrap();
-        let reply: Value = serde_json::from_str(&replies.next().unwrap().unwrap()).unwrap();
-        assert!(reply["result"].is_object() && reply["result"]["isError"] != true, "{reply}");
-    };
-    let client = json!({"name": "bench", "version": "0"});
-    ask("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}));
+    repo.lift_limits();
+    let mut server = Server::start(repo, "sender");
 
     let mut table = Table::new('Y', |_| repo.y());
     table.row("say, until the idle agent's client has it", 10.0, |round| {
@@ -47,13 +35,11 @@ pub fn run(repo: &Repo, rounds: usize) {
         time
     });
     table.row("hub_send, to a server that is running", 3.0, move |round| {
-        let call = json!({"name": "hub_send", "arguments": {"to": ["listener"], "text": format!("Message {round}")}});
-        let time = timed(|| ask("tools/call", call));
+        let (time, _) = server.call("hub_send", &json!({"to": ["listener"], "text": format!("Message {round}")}));
         repo.json(&["--as", "listener", "inbox"]);
         time
     });
     table.run(rounds);
-    server.wait().unwrap();
 }
 
 fn until_received(inbox: &UnixListener, say: &mut std::process::Command) -> (Duration, String) {

@@ -4,11 +4,14 @@
 
 #![expect(clippy::unwrap_used, clippy::print_stdout, reason = "a benchmark prints, and stops at any failure")]
 
+mod census;
 mod clones;
 mod commits;
 mod history;
 mod hub;
 mod mail;
+mod mcp;
+mod peers;
 mod repo;
 mod session;
 mod snapshots;
@@ -23,9 +26,15 @@ use clap::{Parser, ValueEnum};
 struct Options {
     /// The parts to run [default: all]
     parts: Vec<Part>,
-    /// Time snapshots on a copy of this source tree, in place of the generated ones
+    /// Time snapshots and the census on a copy of this source tree, in place of the generated ones
     #[arg(long)]
     tree: Option<PathBuf>,
+    /// Time this copy of hcom beside the hooks and `say`. It checks for updates, so run it with no network
+    #[arg(long)]
+    hcom: Option<PathBuf>,
+    /// Time this copy of jj beside the snapshots
+    #[arg(long)]
+    jj: Option<PathBuf>,
     /// Tasks on record in the long history, each with a turn of ten touches
     #[arg(long, default_value_t = 10_000)]
     tasks: usize,
@@ -50,6 +59,7 @@ enum Part {
     Snapshots,
     Git,
     Sync,
+    Census,
 }
 
 fn main() {
@@ -74,5 +84,8 @@ fn main() {
     }
     if runs(Part::Sync) {
         clones::run(&options);
+    }
+    if runs(Part::Census) {
+        census::run(&options);
     }
 }

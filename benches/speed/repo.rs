@@ -52,7 +52,9 @@ impl Repo {
         let mut repo = Self { top: root.path().canonicalize().unwrap().join("repo"), files: Vec::new(), root, git };
         fs::create_dir(&repo.top).unwrap();
         fs::create_dir(repo.beside("bin")).unwrap();
-        std::os::unix::fs::symlink(&repo.git, repo.beside("bin/git")).unwrap();
+        for program in ["git", "sh"] {
+            std::os::unix::fs::symlink(which::which(program).unwrap(), repo.beside("bin").join(program)).unwrap();
+        }
         let config = "[user]\nname = Bench\nemail = bench@example.com\n[gc]\nauto = 0\n[pack]\nwindow = 0\n";
         fs::write(repo.beside(".gitconfig"), config).unwrap();
         fill(&repo.top);
@@ -93,11 +95,14 @@ impl Repo {
         serde_json::from_str(&output(self.ahub(args).arg("--json"))).unwrap()
     }
 
-    /// Adds a line, never the same twice, to each of these files.
     pub fn append(&self, files: &[String]) {
-        for file in files {
-            let mut file = File::options().append(true).open(self.top.join(file)).unwrap();
-            writeln!(file, "// {}", fastrand::u64(..)).unwrap();
+        append(&self.top, files);
+    }
+
+    /// On how much agents may say.
+    pub fn lift_limits(&self) {
+        for key in ["limits.sender_per_min", "limits.pair_per_min"] {
+            self.json(&["settings", "set", key, "100000"]);
         }
     }
 
@@ -123,7 +128,7 @@ impl Repo {
         timed(|| file.write_all(&[b'x'; 500]).and_then(|()| file.sync_data()).unwrap())
     }
 
-    fn command(&self, program: &Path, args: &[&str]) -> Command {
+    pub fn command(&self, program: &Path, args: &[&str]) -> Command {
         let mut command = Command::new(program);
         command.args(args).current_dir(&self.top).stdin(Stdio::null()).env_clear();
         command.env("PATH", self.beside("bin")).env("HOME", self.root.path()).env("GIT_CONFIG_NOSYSTEM", "1");
@@ -134,6 +139,13 @@ impl Repo {
 impl Drop for Repo {
     fn drop(&mut self) {
         let _ = self.ahub(&["kill"]).output();
+    }
+}
+
+/// Adds a line, never the same twice, to each of these files.
+pub fn append(top: &Path, files: &[String]) {
+    for file in files {
+        writeln!(File::options().append(true).open(top.join(file)).unwrap(), "// {}", fastrand::u64(..)).unwrap();
     }
 }
 

@@ -11,20 +11,20 @@ use crate::repo::{Repo, output, time};
 
 pub struct Session<'a> {
     repo: &'a Repo,
-    id: &'static str,
+    id: String,
     inbox: Option<PathBuf>,
     prompts: Cell<u32>,
 }
 
 impl<'a> Session<'a> {
     /// It has started, and is not in a turn.
-    pub fn start(repo: &'a Repo, id: &'static str) -> Self {
+    pub fn start(repo: &'a Repo, id: &str) -> Self {
         Self::start_with_inbox(repo, id, None)
     }
 
     /// With a socket, it can be woken.
-    pub fn start_with_inbox(repo: &'a Repo, id: &'static str, inbox: Option<PathBuf>) -> Self {
-        let session = Self { repo, id, inbox, prompts: Cell::new(0) };
+    pub fn start_with_inbox(repo: &'a Repo, id: &str, inbox: Option<PathBuf>) -> Self {
+        let session = Self { repo, id: id.into(), inbox, prompts: Cell::new(0) };
         session.hook("SessionStart", &json!({"source": "startup"}));
         session
     }
@@ -50,7 +50,7 @@ impl<'a> Session<'a> {
     pub fn run(&self, args: &[&str], event: &str, fields: &Value) -> Duration {
         let mut payload = fields.clone();
         payload["hook_event_name"] = event.into();
-        payload["session_id"] = self.id.into();
+        payload["session_id"] = self.id.as_str().into();
         payload["prompt_id"] = format!("{}-{}", self.id, self.prompts.get()).into();
         payload["cwd"] = self.repo.top.to_str().into();
         // A file that is written over is flushed early, which a later flush would have to wait for.

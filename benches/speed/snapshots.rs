@@ -4,10 +4,10 @@ use std::fs;
 use std::process::Command;
 use std::time::Duration;
 
-use crate::Options;
 use crate::repo::{Repo, output};
 use crate::session::Session;
 use crate::table::{Table, amount, heading};
+use crate::{Options, peers};
 
 pub fn run(options: &Options) {
     match &options.tree {
@@ -39,6 +39,7 @@ fn measure(repo: &Repo, options: &Options) {
         assert_eq!(turn["files"].as_array().unwrap().len(), 10);
         repo.time(&["undo", turn["id"].as_str().unwrap(), "--yes"])
     });
+    options.jj.iter().for_each(|program| peers::jj(&mut table, repo, program));
     table.run(rounds);
     daemon(&repo.json(&["status"])["daemon"]["pid"].to_string(), (!is_huge).then_some(15.0));
 

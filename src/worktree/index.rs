@@ -1,7 +1,10 @@
 //! The user's index, read for which names are tracked and for the ids of files that git has already hashed.
 
+use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
 use std::sync::OnceLock;
 
 use gix::ObjectId;
@@ -114,6 +117,22 @@ impl Index {
     fn first_from(&self, path: &[u8]) -> usize {
         self.state.entries().partition_point(|entry| entry.path(&self.state).as_bytes() < path)
     }
+}
+
+/// The tree that an index's entries make, if git has noted it there, as it does before the pre-commit hook.
+///
+/// The note follows the entries, which in a large repository take far longer to read than all the rest of the hook.
+pub fn known_tree(index: &Path, hash: gix::hash::Kind) -> Option<ObjectId> {
+    const NOTE_HEAD: usize = "TREE".len() + size_of::<u32>();
+    let (file, mut header) = (File::open(index).ok()?, [0; 12]);
+    file.read_exact_at(&mut header, 0).ok()?;
+    let root = format!("\0{} ", u32::from_be_bytes(*header.last_chunk()?));
+    let len = file.metadata().ok()?.len();
+    let end_len = len.min(len / 16 + 4096);
+    let mut end = vec![0; end_len.try_into().ok()?];
+    file.read_exact_at(&mut end, len - end_len).ok()?;
+    let note = end.rfind_iter("TREE").find_map(|at| end.get(at + NOTE_HEAD..)?.strip_prefix(root.as_bytes()))?;
+    note.split_once_str("\n")?.1.get(..hash.len_in_bytes())?.try_into().ok()
 }
 
 fn tracked(entry: &Entry) -> Tracked {

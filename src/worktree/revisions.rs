@@ -10,11 +10,11 @@ use gix::objs::{CommitRef, Kind};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Worktree;
 use super::disk::join;
 use super::head::Position;
 use super::record::Item;
 use super::repository::{Repository, lost};
+use super::{Worktree, index};
 use crate::model::content::{Change, Content, Oid};
 use crate::model::path::RepoPath;
 use crate::sys::{Context, Result, git, refs};
@@ -135,9 +135,14 @@ impl Worktree {
 
     /// What is staged in `index`, or in the user's own, against HEAD.
     pub fn staged(&self, index: Option<&Path>) -> Result<Vec<Change>> {
-        let mut command = git::in_worktree(self.top()?);
+        let repository = self.repository()?;
+        let (base, file) = (repository.head_tree()?, index.map_or(repository.git_dir.join("index"), Into::into));
+        if let Some(tree) = index::known_tree(&self.top()?.join(file), repository.hash) {
+            let mut changes = Vec::new();
+            return repository.diff_trees("".into(), base, tree, &mut changes).map(|()| changes);
+        }
+        let (mut command, base) = (git::in_worktree(self.top()?), base.to_string());
         command.envs(index.map(|index| ("GIT_INDEX_FILE", index)));
-        let base = self.repository()?.head_tree()?.to_string();
         let raw = git::output(command.args(["diff-index", "--cached", "--ita-invisible-in-index", "-z", &base, "--"]))?;
         let fields: Vec<_> = raw.split_str("\0").collect();
         let change = |pair: &[&[u8]]| {

@@ -220,3 +220,17 @@ fn uninstall_takes_the_kept_checkout_with_it() {
     env.ahub(&["uninstall"]).success();
     assert_eq!(kept(), 0);
 }
+
+#[test]
+fn a_check_a_server_and_the_daemon_end_with_their_repository() {
+    let env = Live::new();
+    claim_with_check(&env, GATED);
+    let (daemon, mut client) = (env.daemon().unwrap(), McpClient::start(&env.peer("ada")));
+    let check = start_gated(&env);
+    client.call("hub_task_list", json!({}));
+    eventually("it is deleted", || fs::remove_dir_all(env.repo()).is_ok());
+    assert!(client.call("hub_send", json!({"text": "Anyone?"}))["error"].is_object());
+    drop(client);
+    check.into_iter().chain([daemon]).for_each(await_end);
+    assert!(!env.repo().exists());
+}

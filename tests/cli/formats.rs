@@ -106,5 +106,8 @@ fn write_fixture() {
     env.write("../answers.json", Value::from_iter(QUESTIONS.map(|question| answer(&env, question))).to_string());
     // The first two name this machine and its directories.
     env.sh("rm -rf .git/ahub/place .git/ahub/trees .git/hooks");
-    env.sh(&format!("tar -czf '{}' --owner=0 --group=0 -C .. repo answers.json", fixture(ahub::store::FORMAT).display()));
+    env.sh(&format!(
+        "tar -czf '{}' --owner=0 --group=0 -C .. repo answers.json",
+        fixture(ahub::store::FORMAT).display()
+    ));
 }

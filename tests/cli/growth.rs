@@ -10,7 +10,11 @@ const SLACK_KILOBYTES: usize = 2 * 64 * 6 * 4;
 
 fn kilobytes(env: &TestEnv) -> usize {
     let counts = env.git(&["count-objects", "-v"]);
-    counts.lines().filter(|line| line.starts_with("size")).map(|it| it.split_once(' ').unwrap().1.parse::<usize>().unwrap()).sum()
+    counts
+        .lines()
+        .filter(|line| line.starts_with("size"))
+        .map(|it| it.split_once(' ').unwrap().1.parse::<usize>().unwrap())
+        .sum()
 }
 
 #[test]

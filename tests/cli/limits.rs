@@ -22,7 +22,8 @@ fn a_command_past_a_limit_is_refused() {
     env.sh("truncate -s 50G ../export.jsonl");
     let (title, text) = ("x".repeat(501), "x".repeat(65_537));
     let numbers: Vec<_> = (1..=1001).map(|number| number.to_string()).collect();
-    let many = |flag| ["task", "propose", "Wide"].into_iter().chain(numbers.iter().flat_map(move |it| [flag, it.as_str()]));
+    let many =
+        |flag| ["task", "propose", "Wide"].into_iter().chain(numbers.iter().flat_map(move |it| [flag, it.as_str()]));
     let cases: [(&Actor, Vec<&str>, &str); 13] = [
         (&ada, vec!["task", "propose", &title], "500"),
         (&ada, vec!["task", "propose", "Long", "--detail", &text], "65536"),
@@ -54,7 +55,9 @@ fn a_stream_past_a_limit_is_not_held_in_memory() {
     assert!(env.ahub(&["logs"]).success().contains("over the limit of 64 MiB"));
 
     let ping = json!({"jsonrpc": "2.0", "id": 7, "method": "ping"});
-    let requests = format!(r#"(printf '{{"jsonrpc":"2.0","id":6,"method":"ping",'; {GIGABYTE_OF_SPACES}; echo }}; echo '{ping}')"#);
+    let requests = format!(
+        r#"(printf '{{"jsonrpc":"2.0","id":6,"method":"ping",'; {GIGABYTE_OF_SPACES}; echo }}; echo '{ping}')"#
+    );
     let replies = capped(&env.peer("ada"), &requests, &["mcp"]).stdout;
     assert!(replies.contains("Invalid request") && replies.contains(r#""id":7"#), "{replies}");
 }

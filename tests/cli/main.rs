@@ -31,6 +31,7 @@ mod interleaving;
 mod landing;
 mod launchers;
 mod ledger;
+mod libgit2;
 mod limits;
 mod local;
 mod log;

@@ -1,5 +1,8 @@
 //! Who is offered a task, who reviews it, and where it goes when its owner cannot go on.
 
+use ahub::hub::{Caller, Hub};
+use ahub::model::decision::Decision;
+use ahub::worktree::Unwatched;
 use insta::assert_snapshot;
 use serde_json::json;
 
@@ -214,4 +217,32 @@ fn the_daemon_lifts_a_hold_when_the_quota_resets() {
     env.ahub(&["budget", "set", "ada", "1", "--resets-in", "1s"]).success();
     // Unlike `budget`, reading the log settles nothing.
     eventually("the hold lifts", || env.log_subjects().contains("ada may use its quota again"));
+}
+
+#[test]
+fn only_a_session_that_has_ended_loses_its_task_with_time() {
+    let (env, claude, codex) = team();
+    env.configure(r#"{"tasks.wip_limits": {"codex": 2}}"#);
+    for session in [&claude, &codex] {
+        session.shell().does("task propose Work --owner me");
+    }
+    codex.prompt();
+    let _build = codex.begin_shell("make");
+    claude.end();
+
+    let settle_in = |minutes| {
+        let hub = Hub::open(&env.repo(), Caller::Person, std::rc::Rc::new(Unwatched)).unwrap();
+        let settled: ahub::hub::Result<()> = hub.log().write(|state| {
+            let (user, later) = (state.user(), jiff::Timestamp::now() + jiff::SignedDuration::from_mins(minutes));
+            let mut decision = Decision::new(state, user, later).with_team(&hub.settings().team);
+            decision.settle()?;
+            Ok(((), decision.into_events()))
+        });
+        settled.unwrap();
+        ["1", "2"].map(|id| env.json(&["task", "show", id])["owner"].take())
+    };
+    assert_eq!(settle_in(20), ["claude", "codex"]);
+    assert_eq!(settle_in(600), ["codex", "codex"]);
+    assert!(codex.shell().does("inbox").contains("has gone"));
+    assert_eq!(claude.shell().ahub(&["task", "done", "1", "--summary", "Late"]).code, Some(2));
 }

@@ -88,12 +88,6 @@ pub struct Evidence<'a> {
 }
 
 impl Call {
-    /// Notes on both calls that they ran at the same time.
-    pub fn meet(&mut self, other: &mut Self) {
-        self.note(&other.writer);
-        other.note(&self.writer);
-    }
-
     pub fn note(&mut self, writer: &Writer) {
         if writer.peer != self.writer.peer || writer.kind == CallKind::Background {
             add_once(&mut self.overlaps, writer);

@@ -130,3 +130,18 @@ fn uncommitted_work_is_set_against_a_checkout_of_head() {
     swap/in: absent -> '3\n'
     ");
 }
+
+#[test]
+fn what_is_staged_is_the_same_whether_or_not_the_index_names_its_tree() {
+    for version in [2, 4] {
+        let repo = Repo::new("mkdir dir; echo 1 > dir/TREE; echo 1 > gone; git add -A; git commit -qm more");
+        repo.sh(&format!("git update-index --index-version {version}; echo 2 > dir/TREE; echo 2 > new; rm gone"));
+        let known = || crate::worktree::index::known_tree(&repo.top.join(".git/index"), gix::hash::Kind::Sha1);
+        repo.sh("git add -A");
+        assert_eq!(known(), None);
+        let by_git = repo.tree().staged(None).unwrap();
+        let tree = repo.sh("git write-tree");
+        assert_eq!(known().unwrap().to_string(), tree.trim());
+        assert_eq!((by_git.len(), repo.tree().staged(None).unwrap()), (3, by_git));
+    }
+}
