@@ -48,10 +48,9 @@ pub(super) fn is_same(tree: &Worktree, a: Content, b: Content) -> bool {
 impl Hub {
     pub(super) fn list_deliverables(&self, List { limit }: &List) -> Result<DeliverablesView> {
         self.read(|state| {
-            let approved: Vec<_> = state.tasks().filter(|task| task.state == TaskState::Approved).collect();
-            let shown = &approved[approved.len().saturating_sub(limit.unwrap_or(usize::MAX))..];
-            let main = self.main_worktree()?;
-            let views = shown.iter().map(|task| self.deliverable_view(state, &main, task));
+            let approved = state.tasks().rev().filter(|task| task.state == TaskState::Approved);
+            let (shown, main) = (Vec::from_iter(approved.take(limit.unwrap_or(usize::MAX))), self.main_worktree()?);
+            let views = shown.iter().rev().map(|task| self.deliverable_view(state, &main, task));
             Ok(DeliverablesView { deliverables: views.collect::<Result<_>>()? })
         })
     }

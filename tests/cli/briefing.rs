@@ -226,3 +226,10 @@ fn a_repeated_lesson_becomes_a_rule_that_every_primer_carries() {
         Session::told(&Session::new("claude", "a", env.user()).hook("SessionStart", json!({"source": "startup"})));
     assert!(primer.matches("\nRule: ").count() == 5 && primer.len() < 2000, "{primer}");
 }
+
+#[test]
+fn news_of_memories_does_not_pile_up_for_a_peer_that_never_reads() {
+    let env = two_files();
+    env.sh("ahub roster add absent; for n in $(seq 53); do ahub remember \"Finding $n\"; done");
+    assert_eq!(env.json(&["status"])["peers"][0]["mail"], 50);
+}

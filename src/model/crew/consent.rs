@@ -63,6 +63,8 @@ const LOADED_OPTIONS: [&str; 5] = ["--ou", "--ext", "--textc", "--no-i", "--cont
 /// What the shell would expand, so that a word is not the path that it seems.
 const EXPANDING: [char; 7] = ['$', '`', '~', '*', '?', '[', '{'];
 const MAX_DEPTH: usize = 4;
+const WRAPPERS: [&str; 8] = ["corepack", "doas", "flock", "ionice", "npx", "stdbuf", "timeout", "uvx"];
+const MAX_WRAPPING_WORDS: usize = 64;
 
 pub fn rule(mode: ApprovalMode, policy: &BTreeMap<Hazard, Ruling>, reach: Reach, hazards: &BTreeSet<Hazard>) -> Ruling {
     let by_mode = match (mode, reach) {
@@ -108,39 +110,43 @@ pub fn only_reads(line: &str, is_plain: &dyn Fn(&Path) -> bool) -> bool {
         && script.commands.iter().all(reads)
 }
 
+/// The commands that these words may run. A wrapper's options cannot be told from its program, so any word may be that.
+fn commands_among<'a>(words: &'a [&'a str]) -> impl Iterator<Item = &'a [&'a str]> {
+    let is_wrapper = |first: &&str| {
+        let name = base_name(first);
+        PRELUDES.contains(&name) || WRAPPERS.contains(&name) || first.contains('=') || words.get(1) == Some(&"-m")
+    };
+    let starts = if words.first().is_some_and(is_wrapper) { words.len().min(MAX_WRAPPING_WORDS) } else { 1 };
+    (0..starts).map(|start| &words[start..])
+}
+
 /// `is_covered` says whether a snapshot would bring back all that is at a path.
 pub fn hazards_in(line: &str, is_covered: &dyn Fn(&Path) -> bool) -> BTreeSet<Hazard> {
     let mut found = BTreeSet::new();
     let mut scripts = vec![(line.to_owned(), PathBuf::new(), 0)];
     while let Some((script, mut dir, depth)) = scripts.pop() {
         for command in shell_syntax::parse(&script).commands {
-            let is_prelude = |word: &&str| {
-                PRELUDES.contains(word)
-                    || *word == "timeout"
-                    || word.contains('=')
-                    || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
-            };
-            let mut words: Vec<_> = command.words.iter().map(String::as_str).skip_while(is_prelude).collect();
-            if let [_, "-m", module @ ..] = &words[..] {
-                words = module.into();
+            let words: Vec<_> = command.words.iter().map(String::as_str).collect();
+            for words in commands_among(&words) {
+                let Some((program, args)) = words.split_first() else { continue };
+                let program = base_name(program).trim_end_matches(|c: char| c == '.' || c.is_ascii_digit());
+                let operands: Vec<_> = args.iter().filter(|arg| !arg.starts_with('-')).collect();
+                let is_safe = |path: PathBuf| !path.to_string_lossy().contains(EXPANDING) && is_covered(&path);
+                if let Some(inner) = inner_script(words).filter(|_| depth < MAX_DEPTH) {
+                    scripts.push((inner.into(), dir.clone(), depth + 1));
+                    break;
+                } else if program == "cd" || program == "pushd" {
+                    dir.push(operands.first().map_or("~", |it| it));
+                } else if REMOVERS.contains(&program)
+                    && (operands.is_empty() || !operands.iter().all(|it| is_safe(dir.join(it))))
+                {
+                    found.insert(Hazard::Delete);
+                }
+                let applies = |programs: &[&str], verbs: &[&str]| {
+                    programs.contains(&program) && (verbs.is_empty() || args.iter().any(|arg| verbs.contains(arg)))
+                };
+                found.extend(HAZARDS.iter().filter(|(_, programs, verbs)| applies(programs, verbs)).map(|it| it.0));
             }
-            let Some((program, args)) = words.split_first() else { continue };
-            let program = base_name(program).trim_end_matches(|c: char| c == '.' || c.is_ascii_digit());
-            let operands: Vec<_> = args.iter().filter(|arg| !arg.starts_with('-')).collect();
-            let is_safe = |path: PathBuf| !path.to_string_lossy().contains(EXPANDING) && is_covered(&path);
-            if let Some(inner) = inner_script(&words).filter(|_| depth < MAX_DEPTH) {
-                scripts.push((inner.into(), dir.clone(), depth + 1));
-            } else if program == "cd" || program == "pushd" {
-                dir.push(operands.first().map_or("~", |it| it));
-            } else if REMOVERS.contains(&program)
-                && (operands.is_empty() || !operands.iter().all(|it| is_safe(dir.join(it))))
-            {
-                found.insert(Hazard::Delete);
-            }
-            let applies = |programs: &[&str], verbs: &[&str]| {
-                programs.contains(&program) && (verbs.is_empty() || args.iter().any(|arg| verbs.contains(arg)))
-            };
-            found.extend(HAZARDS.iter().filter(|(_, programs, verbs)| applies(programs, verbs)).map(|it| it.0));
         }
     }
     found
@@ -174,6 +180,8 @@ mod tests {
             ("git -C a push origin", Some(Hazard::Publish)),
             ("bash -lc 'make && sudo /usr/bin/npm publish'", Some(Hazard::Publish)),
             ("timeout 9 python3 -m pip install x", Some(Hazard::Install)),
+            ("/usr/bin/env -u A git push", Some(Hazard::Publish)),
+            ("sudo -u root apt-get install x", Some(Hazard::Install)),
             ("cd .. && rm a", Some(Hazard::Delete)),
             ("rm -rf $HOME/a", Some(Hazard::Delete)),
             ("ls | xargs rm", Some(Hazard::Delete)),

@@ -22,6 +22,8 @@ use super::text::{self, MAX_TEXT_BYTES, inert, list, quoted_up_to, some_of, word
 
 /// How many memories one edit brings up. Any more wait for the next.
 const RECALLED_AT_ONCE: usize = 4;
+/// A peer with this much mail unread is not sent news of a memory, or one that never reads would slow every hook.
+const FULL_MAILBOX: usize = 50;
 
 words! {
     #[derive(Default)]
@@ -186,7 +188,8 @@ impl Decision<'_> {
         self.emit(MemoryFact::Remembered { memory: id.clone(), insight, supersedes })?;
 
         let news = self.find_memory(&self.short(&id))?.sentence(self);
-        for peer in self.agents().filter(|peer| peer.is_attached() || peer.session.is_none()) {
+        let present = self.agents().filter(|peer| peer.is_attached() || peer.session.is_none());
+        for peer in present.filter(|peer| self.mailbox(&peer.id).len() < FULL_MAILBOX).collect::<Vec<_>>() {
             self.tell_other(&peer.id, Topic::Memory(id.clone()), news.clone())?;
         }
         Ok(id)
