@@ -5,6 +5,7 @@
 
 pub mod cli;
 
+pub mod console;
 pub mod hook;
 pub mod mcp;
 

@@ -7,7 +7,7 @@ use clap::CommandFactory;
 use super::Cli;
 
 const GROUPS: [(&str, &[&str]); 12] = [
-    ("Every day", &["up", "status", "board", "turns", "undo", "say", "problems"]),
+    ("Every day", &["up", "status", "board", "turns", "undo", "say", "problems", "console"]),
     ("Tasks and peers", &["task", "review", "roster", "run", "check-path", "preflight", "request"]),
     ("Catching up and remembering", &["brief", "overview", "report", "remember", "memory", "ask"]),
     ("Git", &["blame", "commit", "conflicts", "worktree", "bisect"]),

@@ -122,6 +122,8 @@ pub enum Command {
         #[arg(short, long)]
         follow: bool,
     },
+    /// See and steer everything from one terminal: the stream, peers, board and approvals
+    Console,
     /// Follow messages, task changes, turns and conflicts as they happen
     Tail {
         /// Start with this many past entries

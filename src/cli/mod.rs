@@ -30,7 +30,7 @@ use crate::hub::land::Land;
 use crate::hub::{Caller, Daemon, Error, Hub, Result};
 use crate::model::id::PeerName;
 use crate::sys::logfile;
-use crate::{agents, mcp, render};
+use crate::{agents, console, mcp, render};
 
 /// Names the peer that a command acts as.
 const PEER_VARIABLE: &str = "AHUB_PEER";
@@ -84,6 +84,11 @@ fn dispatch(ui: &Ui, globals: &Globals, command: Command) -> Result<ExitCode> {
         Command::Restart { dry_run } => daemon::restart(ui, &open(globals)?, dry_run)?,
         Command::Kill => daemon::kill(ui, &open(globals)?)?,
         Command::Logs { follow } => daemon::logs(ui, &open(globals)?, follow)?,
+        Command::Console => {
+            let hub = open(globals)?;
+            daemon::require_hub(&hub)?;
+            console::run(&hub, &console::Opener { dir: directory(globals), daemon }, ui.in_color(&std::io::stdout()))?;
+        }
         Command::Tail { lines } => tail::run(ui, &open(globals)?, lines)?,
         Command::Export { since } => open(globals)?.export(since, |lines| ui.print(lines))?,
         Command::Daemon { serve } => {

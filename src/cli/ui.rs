@@ -47,6 +47,13 @@ impl Ui {
         ExitCode::from(if report.kind == Kind::Refused { 2 } else { 3 })
     }
 
+    pub fn in_color(&self, stream: &impl anstream::stream::RawStream) -> bool {
+        match self.color {
+            ColorChoice::Auto => anstream::AutoStream::choice(stream) != anstream::ColorChoice::Never,
+            choice => choice == ColorChoice::Always,
+        }
+    }
+
     fn text<S>(&self, stream: &S, value: &impl Serialize, render: impl FnOnce(&mut Page)) -> String
     where
         S: anstream::stream::RawStream + std::os::fd::AsFd,
@@ -54,14 +61,10 @@ impl Ui {
         if self.json {
             return serde_json::to_string(value).expect("replies have string keys only") + "\n";
         }
-        let color = match self.color {
-            ColorChoice::Auto => anstream::AutoStream::choice(stream) != anstream::ColorChoice::Never,
-            choice => choice == ColorChoice::Always,
-        };
         let columns = crate::agents::variable("COLUMNS").and_then(|columns| columns.parse().ok());
         let width = terminal_size::terminal_size_of(stream).map(|(width, _)| usize::from(width.0)).or(columns);
         let mut page = Page::new(width);
         render(&mut page);
-        page.into_text(color)
+        page.into_text(self.in_color(stream))
     }
 }

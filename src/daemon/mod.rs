@@ -15,3 +15,8 @@ mod watch;
 pub use client::Client;
 pub use launch::{Stage, run, start, stop};
 pub use stream::Stream;
+
+/// Its files come and go as the daemon starts and stops.
+pub fn home_dir(project: &crate::sys::Project) -> std::path::PathBuf {
+    home::Home::of(project).dir
+}

@@ -13,6 +13,7 @@ mod desk;
 mod entrusting;
 mod error;
 pub mod feed;
+pub mod glance;
 pub mod handover;
 pub mod history;
 pub mod import;

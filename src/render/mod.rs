@@ -16,10 +16,12 @@ mod turns;
 mod watch;
 
 pub use bisect::bisect;
+pub use board::{state as task_state, tagged_title};
 pub use history::repair;
 use jiff::Timestamp;
 pub use landing::land;
 use page::{ACCENT, BAD, Cell, Page};
+pub use roster::state as peer_state;
 pub use turns::finished_run;
 pub use watch::entry;
 

@@ -39,24 +39,27 @@ pub fn status(page: &mut Page, status: &StatusView) {
     }
 }
 
+pub fn state(peer: &PeerView) -> Cell {
+    match peer.state {
+        PeerState::Idle => Cell::new(peer.state, GOOD),
+        PeerState::Busy => Cell::new(peer.state, ACCENT),
+        PeerState::Waiting => Cell::new("waiting for you", CAUTION),
+        PeerState::Paused if peer.out_of_quota => Cell::new("paused: quota", CAUTION),
+        PeerState::Paused | PeerState::Stalled => Cell::new(peer.state, CAUTION),
+        PeerState::Offline => Cell::new(peer.state, DIM),
+    }
+}
+
 pub fn peers(page: &mut Page, peers: &[PeerView]) {
     if peers.is_empty() {
         return page.line("No peers yet. Start `claude` or `codex` here, or use `ahub run --as NAME -- COMMAND`.");
     }
     let row = |peer: &PeerView| {
-        let state = match peer.state {
-            PeerState::Idle => Cell::new(peer.state, GOOD),
-            PeerState::Busy => Cell::new(peer.state, ACCENT),
-            PeerState::Waiting => Cell::new("waiting for you", CAUTION),
-            PeerState::Paused if peer.out_of_quota => Cell::new("paused: quota", CAUTION),
-            PeerState::Paused | PeerState::Stalled => Cell::new(peer.state, CAUTION),
-            PeerState::Offline => Cell::new(peer.state, DIM),
-        };
         let tasks = |ids| Cell::maybe(listed(ids));
         let wakeable = if peer.wakeable { "yes" } else { "no" };
         vec![
             Cell::new(&peer.name, BOLD),
-            state,
+            state(peer),
             peer.mail.into(),
             wakeable.into(),
             tasks(&peer.offered),

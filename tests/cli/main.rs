@@ -10,6 +10,7 @@ mod briefing;
 mod checks;
 mod commit;
 mod conflicts;
+mod console;
 mod convergence;
 mod daemon;
 mod demo;

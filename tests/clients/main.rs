@@ -3,6 +3,7 @@
 #![expect(clippy::unwrap_used, reason = "a panic is how a test's helper fails it")]
 
 mod conformance;
+mod console;
 mod driving;
 mod edits;
 mod everyday;

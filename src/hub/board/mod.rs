@@ -213,7 +213,8 @@ impl Hub {
         Ok(view)
     }
 
-    pub(super) fn task_in_full(&self, name: &TaskRef) -> Result<TaskView> {
+    /// With stubs for private words, whoever asks.
+    pub fn task_in_full(&self, name: &TaskRef) -> Result<TaskView> {
         self.settle_if_staffed()?;
         self.resume_checks()?;
         let view = |state: &State| {

@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 pub use agent::Agent;
 pub use isolation::isolated;
 pub use model::{Script, Step};
-use terminal::Terminal;
+pub use terminal::Terminal;
 pub use world::{Running, World};
 
 /// Only a failing test waits this long.

@@ -12,9 +12,13 @@ pub struct Terminal<'a> {
 
 impl<'a> Terminal<'a> {
     pub fn open(world: &'a World, dir: &Path, command: &[&str]) -> Self {
-        let dir = dir.to_str().unwrap();
+        Self::of_size(world, dir, command, [160, 100])
+    }
+
+    pub fn of_size(world: &'a World, dir: &Path, command: &[&str], size: [u16; 2]) -> Self {
+        let (dir, [columns, rows]) = (dir.to_str().unwrap(), size.map(|it| it.to_string()));
         // With `env`, no shell or login profile comes between tmux and the program.
-        let new = ["new-session", "-d", "-x", "160", "-y", "100", "-c", dir, "-PF", "#{pane_id}", "env"];
+        let new = ["new-session", "-d", "-x", &columns, "-y", &rows, "-c", dir, "-PF", "#{pane_id}", "env"];
         Self { world, pane: tmux(world, &[&new, command].concat()).trim().to_owned() }
     }
 
@@ -40,15 +44,38 @@ impl<'a> Terminal<'a> {
         tmux(self.world, &["capture-pane", "-p", "-t", &self.pane])
     }
 
-    /// Presses a key, by tmux's name for it.
-    pub fn press(&self, key: &str) {
-        tmux(self.world, &["send-keys", "-t", &self.pane, key]);
+    /// The screen with the escape sequences for its colours.
+    pub fn styled_screen(&self) -> String {
+        tmux(self.world, &["capture-pane", "-ep", "-t", &self.pane])
+    }
+
+    /// The value of one of tmux's formats.
+    pub fn property(&self, name: &str) -> String {
+        tmux(self.world, &["display-message", "-p", "-t", &self.pane, &format!("#{{{name}}}")]).trim().into()
+    }
+
+    pub fn resize(&self, size: [u16; 2]) {
+        let [columns, rows] = size.map(|it| it.to_string());
+        tmux(self.world, &["resize-window", "-t", &self.pane, "-x", &columns, "-y", &rows]);
+    }
+
+    pub fn type_text(&self, text: &str) {
+        tmux(self.world, &["send-keys", "-l", "-t", &self.pane, text]);
+    }
+
+    pub fn paste(&self, text: &str) {
+        tmux(self.world, &["set-buffer", text, ";", "paste-buffer", "-p", "-t", &self.pane]);
+    }
+
+    /// Presses keys, by tmux's names for them with spaces between.
+    pub fn press(&self, keys: &str) {
+        tmux(self.world, &["send-keys", "-t", &self.pane].into_iter().chain(keys.split(' ')).collect::<Vec<_>>());
     }
 
     /// Pastes a line and sends it. Typed this fast, it would be taken for a paste that includes the Enter.
     #[track_caller]
     pub fn submit(&self, line: &str) {
-        tmux(self.world, &["set-buffer", line, ";", "paste-buffer", "-p", "-t", &self.pane]);
+        self.paste(line);
         self.wait_for(line);
         self.press("Enter");
     }
