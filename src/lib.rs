@@ -8,6 +8,7 @@ pub mod cli;
 pub mod console;
 pub mod hook;
 pub mod mcp;
+pub mod web;
 
 pub mod args;
 pub mod render;

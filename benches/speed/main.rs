@@ -4,6 +4,8 @@
 
 #![expect(clippy::unwrap_used, clippy::print_stdout, reason = "a benchmark prints, and stops at any failure")]
 
+mod api;
+mod browser;
 mod census;
 mod clones;
 mod commits;
@@ -16,6 +18,7 @@ mod repo;
 mod session;
 mod snapshots;
 mod table;
+mod web;
 mod worktrees;
 
 use std::path::PathBuf;
@@ -60,6 +63,7 @@ enum Part {
     Git,
     Sync,
     Census,
+    Web,
 }
 
 fn main() {
@@ -87,5 +91,8 @@ fn main() {
     }
     if runs(Part::Census) {
         census::run(&options);
+    }
+    if runs(Part::Web) {
+        web::run(&options);
     }
 }

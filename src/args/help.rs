@@ -6,8 +6,8 @@ use clap::CommandFactory;
 
 use super::Cli;
 
-const GROUPS: [(&str, &[&str]); 12] = [
-    ("Every day", &["up", "status", "board", "turns", "undo", "say", "problems", "console"]),
+const GROUPS: [(&str, &[&str]); 13] = [
+    ("Every day", &["up", "status", "board", "turns", "undo", "say", "problems", "ui", "console"]),
     ("Tasks and peers", &["task", "review", "roster", "run", "check-path", "preflight", "request"]),
     ("Catching up and remembering", &["brief", "overview", "report", "remember", "memory", "ask"]),
     ("Git", &["blame", "commit", "conflicts", "worktree", "bisect"]),
@@ -16,6 +16,7 @@ const GROUPS: [(&str, &[&str]); 12] = [
     ("Headless peers", &["watch", "permit", "stop"]),
     ("Messages", &["inbox", "queue", "pause", "resume", "tail"]),
     ("Other machines and history", &["sync", "import", "export", "backup", "restore", "compact"]),
+    ("Editors, scripts and other projects", &["serve", "token", "projects"]),
     ("Setting up", &["demo", "init", "setup", "doctor", "uninstall", "settings", "completions"]),
     ("The daemon and the log", &["logs", "restart", "kill", "git"]),
     ("Run by clients and by git", &["hook", "status-line", "mcp", "git-hook"]),

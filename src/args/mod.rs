@@ -17,6 +17,7 @@ mod team;
 mod time;
 mod turns;
 mod watch;
+pub mod web;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -74,7 +75,7 @@ fn named<Group: Subcommand>(word: &str) -> Option<clap::Command> {
 #[derive(Debug, Default, Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Globals {
-    /// Run as if started in this directory
+    /// Run as if started in this directory, or in the project with this name
     #[arg(long, global = true, value_name = "PATH")]
     pub project: Option<PathBuf>,
     /// Act as this peer [default: the agent session, else $AHUB_PEER, else user]
@@ -98,6 +99,8 @@ pub enum Command {
     Setup(setup::Command),
     #[command(flatten)]
     Crew(crew::Command),
+    #[command(flatten)]
+    Web(web::Command),
     /// Watch two scripted agents collide, and one be undone, in a scratch repository
     Demo,
     /// Run any program as a peer, recording its changes as one turn
@@ -114,7 +117,7 @@ pub enum Command {
         #[arg(long)]
         dry_run: bool,
     },
-    /// Stop the headless peers, and the daemon until the next `ahub up`
+    /// Stop the headless peers, the dashboard, and the daemon until the next `ahub up`
     Kill,
     /// Show what the daemon and the hooks have logged
     Logs {
@@ -179,7 +182,11 @@ pub enum Command {
 #[command(defer = true)]
 pub enum Operation {
     /// Show who is here, what they are doing, and whether the daemon runs
-    Status,
+    Status {
+        /// For every project that you have set up
+        #[arg(long)]
+        all: bool,
+    },
     /// List the peers, or add or remove one
     Roster {
         #[command(subcommand)]
@@ -260,7 +267,10 @@ impl Reader {
 impl Operation {
     pub fn into_request(self, reader: Reader) -> Result<Request> {
         Ok(match self {
-            Self::Status => Request::Status(roster::Status {}),
+            Self::Status { all: true } => {
+                return Err(Error::invalid("only a terminal can look at other projects", "leave out `--all`"));
+            }
+            Self::Status { all: false } => Request::Status(roster::Status {}),
             Self::Roster { command: None | Some(Roster::List) } => Request::Roster(roster::Status {}),
             Self::Roster { command: Some(Roster::Add { name }) } => Request::AddPeer(roster::Add { name }),
             Self::Roster { command: Some(Roster::Remove { name }) } => Request::RemovePeer(roster::Remove { name }),

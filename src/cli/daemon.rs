@@ -20,6 +20,7 @@ use crate::render::page::Page;
 use crate::setup::init::{self, Initialized};
 use crate::sys::lock::DirLock;
 use crate::sys::logfile;
+use crate::web::dashboard::{self, Scope};
 
 /// Setting up the watches on a very large work tree takes a second or two.
 const WARM_UP_PATIENCE: Duration = Duration::from_secs(20);
@@ -113,9 +114,13 @@ fn await_quiet(ui: &Ui, hub: &Hub) -> Result<()> {
 
 pub fn kill(ui: &Ui, hub: &Hub) -> Result<()> {
     hub.authorize("kill", Access::Person)?;
+    let had_dashboard = dashboard::stop(&Scope::One(hub.project().clone()))?.is_some();
     let stopped =
         Stopped { peers: hub.end_workers()?, stopped: daemon::stop(hub.project())?.map(|pid| DaemonView { pid }) };
     let render = |page: &mut Page| {
+        if had_dashboard {
+            page.line("Stopped the dashboard.");
+        }
         if !stopped.peers.is_empty() {
             page.line(format_args!("Stopped {}.", list(&stopped.peers)));
         }

@@ -8,10 +8,12 @@ mod follow;
 mod git;
 mod inbox;
 mod launch;
+mod projects;
 mod run;
 mod setup;
 mod tail;
 pub mod ui;
+mod web;
 mod worker;
 mod worktree;
 
@@ -27,7 +29,7 @@ use crate::args::{self, Cli, Command, Globals, Operation, Reader, conflicts, hoo
 use crate::daemon::{Client, Stage};
 use crate::hook::Hook;
 use crate::hub::land::Land;
-use crate::hub::{Caller, Daemon, Error, Hub, Result};
+use crate::hub::{Access, Caller, Daemon, Error, Hub, Result};
 use crate::model::id::PeerName;
 use crate::sys::logfile;
 use crate::{agents, console, mcp, render};
@@ -51,7 +53,15 @@ pub fn main() -> ExitCode {
     }
     let Some(Cli { globals, command }) = Cli::parse_quickly(&words) else { return explain_usage(&words) };
     let ui = Ui::new(&globals);
-    dispatch(&ui, &globals, command).unwrap_or_else(|err| ui.fail(&err))
+    let is_hook = matches!(
+        command,
+        Command::Hooks(_) | Command::Operation(Operation::Conflicts(conflicts::Command::CheckPath { hook: true, .. }))
+    );
+    let project = match globals.project.clone().map(projects::locate).transpose() {
+        Err(err) if !is_hook => return ui.fail(&err),
+        located => located.unwrap_or(globals.project),
+    };
+    dispatch(&ui, &Globals { project, ..globals }, command).unwrap_or_else(|err| ui.fail(&err))
 }
 
 fn dispatch(ui: &Ui, globals: &Globals, command: Command) -> Result<ExitCode> {
@@ -63,6 +73,8 @@ fn dispatch(ui: &Ui, globals: &Globals, command: Command) -> Result<ExitCode> {
             let named = peer.map(|it| it.local).or_else(|| named_peer(globals).ok().flatten());
             hook(globals).check_path(named.filter(|name| !name.is_user()).map(Caller::Named));
         }
+        Command::Operation(Operation::Status { all: true }) => projects::status(ui, globals)?,
+        Command::Web(command) => web::run(ui, globals, command)?,
         Command::Operation(operation) => return operate(ui, &open(globals)?, operation),
         Command::Land { id, into, dry_run } => {
             let view = open(globals)?.land(&Land { task: id, into, dry_run })?;
@@ -163,12 +175,18 @@ fn directory(globals: &Globals) -> PathBuf {
 }
 
 fn open(globals: &Globals) -> Result<Hub> {
+    Hub::open(&directory(globals), caller(globals)?, connect())
+}
+
+/// The daemon as this process may use it. An agent's shell may be a sandbox, which is no place to start one.
+fn connect() -> Rc<dyn Daemon> {
     let is_agents_shell = agents::session_variables().any(|name| agents::variable(name).is_some());
-    Hub::open(
-        &directory(globals),
-        caller(globals)?,
-        if is_agents_shell { Rc::new(Client::passive()) } else { daemon() },
-    )
+    if is_agents_shell { Rc::new(Client::passive()) } else { daemon() }
+}
+
+/// For what belongs to no one hub.
+fn require_person(globals: &Globals, command: &'static str) -> Result<()> {
+    if caller(globals)? == Caller::Person { Ok(()) } else { Err(Error::NotAllowed { command, access: Access::Person }) }
 }
 
 /// The agent's own session where there is one, else `--as`, else `AHUB_PEER`, else the person.

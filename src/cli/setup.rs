@@ -15,6 +15,7 @@ use crate::setup::Changes;
 use crate::setup::doctor::{self, Diagnosis};
 use crate::setup::init::{self, Initialized};
 use crate::setup::uninstall::{self, Uninstalled};
+use crate::web::dashboard::{self, Scope};
 
 pub fn run(ui: &Ui, hub: &Hub, command: &Command) -> Result<ExitCode> {
     let diagnose = || doctor::run(hub, super::daemon().pid(hub.project()));
@@ -70,6 +71,7 @@ pub fn run(ui: &Ui, hub: &Hub, command: &Command) -> Result<ExitCode> {
             hub.authorize("uninstall", Access::Person)?;
             let done = uninstall::run(hub, *purge, || {
                 hub.end_workers()?;
+                dashboard::stop(&Scope::One(hub.project().clone()))?;
                 Ok(daemon::stop(hub.project()).map(drop)?)
             })?;
             ui.report(&done, |page| render_uninstall(page, &done))?;

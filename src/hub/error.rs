@@ -59,7 +59,8 @@ pub enum Kind {
 }
 
 /// An error as every front end shows it.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
+#[schemars(rename = "Error")]
 pub struct Report {
     pub code: &'static str,
     pub message: String,
@@ -93,9 +94,10 @@ impl Error {
             Self::Refused(refusal) => advise(refusal),
             Self::Undo(refusal) => refusal.code_and_hint(),
             Self::Commit(refusal) => refusal.code_and_hint(),
-            Self::NotARepository(_) => {
-                ("not_a_repository", "run ahub inside a repository, or pass `--project PATH`".into())
-            }
+            Self::NotARepository(_) => (
+                "not_a_repository",
+                "run ahub inside a repository, or pass `--project` a path or a name from `ahub projects`".into(),
+            ),
             Self::Outside(_) => {
                 ("outside_worktree", "give a path inside the repository, relative to the current directory".into())
             }

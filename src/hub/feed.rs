@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::crew::approvals::Request;
 use super::{Hub, Result};
-use crate::model::briefing::distance;
+use crate::model::briefing::{advance, distance};
 pub use crate::model::event::Cursor;
 use crate::model::event::{Event, Fact};
 use crate::model::id::{MessageRef, PeerRef};
@@ -19,6 +19,7 @@ use crate::model::text::{shortened, words};
 use crate::model::turns::TurnFact;
 
 words! {
+    #[schemars(rename = "EntryKind")]
     Kind {
         Message = "message",
         Receipt = "receipt",
@@ -31,6 +32,21 @@ words! {
         Alert = "alert",
         Approval = "approval",
         Other = "other",
+    }
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tail {
+    /// The cursor of an earlier reply. Without one, the reply has the newest entries.
+    pub after: Option<Cursor>,
+    /// After a cursor it is only a guide, and there is more to read until the cursor stands still.
+    pub limit: usize,
+}
+
+impl Default for Tail {
+    fn default() -> Self {
+        Self { after: None, limit: 100 }
     }
 }
 
@@ -155,6 +171,15 @@ impl MessageView {
 }
 
 impl Hub {
+    pub fn tail(&self, Tail { after, limit }: &Tail) -> Result<Feed> {
+        let Some(after) = after else { return self.recent_feed(*limit) };
+        let latest = self.read(|state| Ok(state.counters().cursor))?;
+        let stretch = self.log.stretch(after, &latest, (*limit as u64).max(1))?;
+        let (events, mut cursor) = (stretch.events, stretch.end);
+        advance(&mut cursor, after);
+        self.read(|state| Ok(Feed { entries: events.iter().filter_map(|it| Entry::of(state, it)).collect(), cursor }))
+    }
+
     pub fn feed_after(&self, cursor: &Cursor) -> Result<Feed> {
         let events = self.log.events_after(cursor)?;
         let mut cursor = cursor.clone();

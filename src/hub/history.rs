@@ -134,7 +134,11 @@ impl Hub {
     }
 
     /// `visit` is given how many events are missing before each batch, and says whether to go on.
-    fn walk(&self, since: Option<Timestamp>, mut visit: impl FnMut(u64, &[Event]) -> Result<bool>) -> Result<()> {
+    pub(super) fn walk(
+        &self,
+        since: Option<Timestamp>,
+        mut visit: impl FnMut(u64, &[Event]) -> Result<bool>,
+    ) -> Result<()> {
         let mut at = since.map_or(Ok(Cursor::new()), |time| self.log.cursor_before(time))?;
         let end = self.read(|state| Ok(state.counters().cursor))?;
         while distance(&at, &end) > 0 {

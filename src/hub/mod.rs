@@ -37,6 +37,8 @@ pub mod settings;
 mod sweep;
 pub mod sync;
 pub mod team;
+pub mod timeline;
+pub mod tokens;
 pub mod turns;
 pub mod undo;
 pub mod waking;
@@ -94,6 +96,7 @@ pub struct Hub {
     settings: Settings,
     problems: Vec<Problem>,
     daemon: Rc<dyn Daemon>,
+    keeps_stubs: bool,
 }
 
 impl Hub {
@@ -104,12 +107,17 @@ impl Hub {
         // Whether the person has accepted it is too slow to find out in every hook, so each sync notes it.
         settings.team.heeds_other_clones = settings.guarded.sync_wake && log.tracking().is_some_and(|it| it.wakes);
         let dir = std::path::absolute(dir).unwrap_or_else(|_| dir.into());
-        Ok(Self { project, dir, caller, log, settings, problems, daemon })
+        Ok(Self { project, dir, caller, log, settings, problems, daemon, keeps_stubs: false })
     }
 
     /// The same hub, with paths read relative to `dir`, which need not be in the project.
     pub fn reading_paths_from(self, dir: PathBuf) -> Self {
         Self { dir, ..self }
+    }
+
+    /// The same hub, giving no private words even to the person, for replies that leave their terminal.
+    pub fn keeping_stubs(self) -> Self {
+        Self { keeps_stubs: true, ..self }
     }
 
     pub fn project(&self) -> &Project {

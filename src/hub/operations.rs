@@ -3,14 +3,17 @@
 use schemars::{Schema, SchemaGenerator};
 use serde::Serialize;
 
+use super::board::columns;
 use super::commits::{blame, commit, task_diff};
 use super::conflicts::merges;
 use super::crew::{approvals, workers};
 use super::{
-    Access, Error, Hub, Result, board, briefing, conflicts, deliverables, handover, history, import, mail, memory,
-    orders, planning, preflight, report, review_brief, roster, settings, sync, team, turns, undo, watchdog,
+    Access, Error, Hub, Result, board, briefing, conflicts, deliverables, feed, handover, history, import, mail,
+    memory, orders, planning, preflight, report, review_brief, roster, settings, sync, team, timeline, turns, undo,
+    watchdog,
 };
 use crate::model::board::{Check, CheckState};
+use crate::model::mail::{DeliveryState, Step};
 
 /// A row of the table, for a front end that is given an operation's name and JSON.
 pub struct Operation {
@@ -73,6 +76,8 @@ operations! {
     "stop",          Conductor: Stop(workers::Stop)        => stop_peer     -> workers::Stopped;
 
     "board",         Reader:  Board(board::List)           => list_tasks    -> board::BoardView;
+    "board columns", Reader:  Columns(columns::Filter)     => columns       -> columns::ColumnsView;
+    "board graph",   Reader:  Graph(columns::Filter)       => graph         -> columns::GraphView;
     "task show",     Reader:  ShowTask(board::Show)        => show_task     -> board::TaskView;
     "task propose",  AnyPeer: Propose(board::Propose)      => propose       -> board::TaskView;
     "task accept",   AnyPeer: Accept(board::Accept)        => accept        -> board::TaskView;
@@ -86,6 +91,7 @@ operations! {
 
     "turns",         Reader:  Turns(turns::List)           => list_turns    -> turns::TurnsView;
     "turns show",    Reader:  ShowTurn(turns::Show)        => show_turn     -> turns::TurnView;
+    "timeline",      Reader:  Timeline(timeline::Timeline) => timeline      -> timeline::TimelineView;
     "turns purge",   Person:  Purge(turns::Purge)          => purge         -> turns::Purged;
     "undo",          AnyPeer: Undo(undo::Undo)             => undo          -> undo::UndoView;
     "check-path",    Reader:  CheckPath(conflicts::Check)  => check_path    -> conflicts::PathView;
@@ -114,6 +120,8 @@ operations! {
     "brief --narrate", Person: Narrate(briefing::Narrate)  => narrate       -> briefing::Narration;
     "overview",      Reader:  Overview(briefing::Overview) => overview      -> briefing::BriefView;
     "report",        Reader:  Report(report::Report) => report      -> report::ReportView;
+    "report trend",  Reader:  Trend(report::Trend)         => trend         -> report::TrendView;
+    "tail",          Reader:  Tail(feed::Tail)             => tail          -> feed::Feed;
 
     "remember",      AnyPeer: Remember(memory::Remember)   => remember      -> memory::MemoryView;
     "memory search", Reader:  SearchMemory(memory::Search) => search_memory -> memory::MemoriesView;
@@ -205,6 +213,13 @@ impl Hub {
             Reply::Inbox(inbox) => self.confirm(&inbox.parcel),
             _ => Ok(()),
         }
+    }
+
+    /// Says that a reply may not have reached the caller, for a process that outlives the attempt.
+    pub fn lost_on_the_way(&self, reply: &Reply) -> Result<()> {
+        let Reply::Inbox(inbox) = reply else { return Ok(()) };
+        let step = Step::because(DeliveryState::NeedsReview, "the caller hung up before it had the reply");
+        self.write(|decision| Ok(decision.conclude_dispatch(&inbox.parcel.delivery_ids(), &step)?))
     }
 
     pub fn check_settings(&self) -> Result<()> {

@@ -4,12 +4,13 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Hub, Result};
+use super::{Error, Hub, Result};
 use crate::model::board::TaskState;
 use crate::model::id::{PeerRef, TaskId, TaskRef};
 use crate::model::report::{Figures, Group, Grouping, Tally};
 use crate::model::schema::Time;
 use crate::model::state::State;
+use crate::model::text::admit_count;
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -68,7 +69,47 @@ pub struct Line {
     pub owner: Option<PeerRef>,
 }
 
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Trend {
+    /// When each period starts, in order. The last one is still going on.
+    #[schemars(with = "Vec<Time>")]
+    pub starts: Vec<Timestamp>,
+}
+
+/// A report's main counts, for each of a row of periods.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct TrendView {
+    /// `None` for one that compaction has cut.
+    pub periods: Vec<Option<Period>>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Period {
+    pub turns: u32,
+    pub approved: u32,
+    pub conflicts: u32,
+    pub undos: u32,
+}
+
 impl Hub {
+    pub(super) fn trend(&self, Trend { starts }: &Trend) -> Result<TrendView> {
+        admit_count("the list of periods", starts.len())?;
+        let disorder = || Error::invalid("the periods are not in order, or there are none", "give the earliest first");
+        let since = *starts.first().filter(|_| starts.is_sorted()).ok_or_else(disorder)?;
+        self.read(|state| {
+            let mut tallies: Vec<_> = starts.iter().map(|_| Tally::new(Grouping::Peer)).collect();
+            let known_from = self.scan_events(since, None, |event| {
+                tallies[starts.partition_point(|&start| start <= event.stamp.at) - 1].take(state, event);
+            })?;
+            let period = |(tally, &start): (Tally, &Timestamp)| {
+                let Figures { turns, approved, conflicts, undos, .. } = tally.total;
+                (Some(start) >= known_from).then_some(Period { turns, approved, conflicts, undos })
+            };
+            Ok(TrendView { periods: tallies.into_iter().zip(starts).map(period).collect() })
+        })
+    }
+
     pub(super) fn report(&self, &Report { since, until, by, limit }: &Report) -> Result<ReportView> {
         self.read(|state| {
             let mut tally = Tally::new(by);

@@ -65,6 +65,7 @@ pub struct SyncView {
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "SyncStopped")]
 pub struct Stopped {
     pub remote: Option<String>,
 }

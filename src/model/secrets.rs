@@ -4,8 +4,12 @@
 
 const MASK: &str = "[masked]";
 
+/// How the tokens for ahub's own API start.
+pub const API_TOKEN_PREFIX: &str = "ahub_";
+
 /// How well-known tokens start, and the least length of what follows.
-const TOKEN_PREFIXES: [(&str, usize); 23] = [
+const TOKEN_PREFIXES: [(&str, usize); 24] = [
+    (API_TOKEN_PREFIX, 64),
     ("sk-", 20),
     ("sk_live_", 16),
     ("sk_test_", 16),

@@ -21,7 +21,7 @@ pub use history::repair;
 use jiff::Timestamp;
 pub use landing::land;
 use page::{ACCENT, BAD, Cell, Page};
-pub use roster::state as peer_state;
+pub use roster::{peers, state as peer_state};
 pub use turns::finished_run;
 pub use watch::entry;
 
@@ -124,6 +124,10 @@ pub fn reply(page: &mut Page, reply: &Reply, as_patch: bool) {
         Reply::Queue(queue) => mail::queue(page, queue),
         Reply::ShowDelivery(detail) => mail::delivery(page, detail),
         Reply::Resolve(detail) => mail::resolved(page, &detail.delivery),
+        // These are shaped for a page, and no command asks for them.
+        Reply::Columns(_) | Reply::Graph(_) | Reply::Timeline(_) | Reply::Trend(_) | Reply::Tail(_) => {
+            page.line(serde_json::json!(reply))
+        }
     }
 }
 
@@ -132,7 +136,7 @@ pub fn error(page: &mut Page, report: &Report) {
     page.row([Cell::new("hint:", ACCENT), report.hint.as_str().into()]);
 }
 
-fn ago(time: Timestamp) -> String {
+pub fn ago(time: Timestamp) -> String {
     format!("{} ago", span(Timestamp::now().duration_since(time).as_secs()))
 }
 

@@ -83,6 +83,9 @@ pub fn run(hub: &Hub, chosen: Clients<'_>, shared: bool) -> Result<Initialized> 
     if !git_hooks::faults(&site)?.is_empty() {
         next.push("Not all of git's hooks could be made to call ahub. `ahub doctor` gives the lines to add.".into());
     }
+    if let Err(err) = super::projects::add(hub.project()) {
+        next.push(format!("This repository works, but is not in `ahub projects`: {}.", err.report().message));
+    }
     Ok(Initialized {
         hub: site.show(&hub.project().hub_dir()),
         clients: clients.iter().map(|client| client.name()).collect(),

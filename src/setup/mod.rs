@@ -6,6 +6,7 @@ mod git_hooks;
 pub mod init;
 mod ledger;
 mod plan;
+pub mod projects;
 pub mod uninstall;
 
 use serde::Serialize;

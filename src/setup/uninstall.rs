@@ -54,6 +54,8 @@ pub fn run(hub: &Hub, purge: bool, stop_daemon: impl FnOnce() -> Result<()>) -> 
     if has_hub {
         ledger.save()?;
     }
+    // A list that cannot be changed only shows one project too many.
+    let _ = super::projects::forget(project);
     // The ledger is in the hub, and is still needed for the files that were skipped.
     let purged = purge && has_hub && files.skipped.is_empty();
     if purged {

@@ -14,6 +14,7 @@ pub mod objects;
 pub mod process;
 mod project;
 pub mod refs;
+pub mod secret;
 pub mod signals;
 pub mod socket;
 

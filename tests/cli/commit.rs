@@ -237,7 +237,7 @@ fn the_hub_tool_commits_only_once_the_person_has_accepted_that() {
     tools.meta = json!({"threadId": "x"});
     let mut commit = || tools.call("hub", json!({"args": ["commit", "-m", "One"]}));
     let setting = r#"{"commit": {"via_tool": true}}"#;
-    assert_snapshot!(commit(), @r#"{"error":{"code":"not_allowed","message":"committing through the `hub` tool is off, because the repository's hooks would run outside the sandbox","hint":"the person can run `ahub settings set commit.via_tool true`"}}"#);
+    assert_snapshot!(commit(), @r#"{"error":{"code":"not_allowed","message":"committing through the `hub` tool or the API is off, because the repository's hooks would run outside the sandbox","hint":"the person can run `ahub settings set commit.via_tool true`"}}"#);
 
     env.write(".agenthub/config.json", setting);
     env.configure("{}");

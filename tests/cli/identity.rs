@@ -264,7 +264,7 @@ fn bad_invocations_name_their_cause() {
     exit: 2
     stderr:
     error: [ROOT]/home is not in a git repository
-    hint: run ahub inside a repository, or pass `--project PATH`
+    hint: run ahub inside a repository, or pass `--project` a path or a name from `ahub projects`
     ");
     assert_snapshot!(env.ahub(&["bord"]), @"
     exit: 2

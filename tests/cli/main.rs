@@ -3,6 +3,7 @@
 #![expect(clippy::unwrap_used, reason = "a failure in a test's helper should fail the test")]
 
 mod across;
+mod api;
 mod approvals;
 mod bisect;
 mod board;
@@ -13,6 +14,7 @@ mod conflicts;
 mod console;
 mod convergence;
 mod daemon;
+mod dashboard;
 mod demo;
 mod doctor;
 mod entrusting;
@@ -41,6 +43,7 @@ mod mcp;
 mod merge_oracle;
 mod planning;
 mod private;
+mod projects;
 mod quota;
 mod remotes;
 mod report;

@@ -471,7 +471,7 @@ fn only_the_person_may_change_the_set_up() {
     exit: 2
     stderr:
     error: [ROOT]/home is not in a git repository
-    hint: run ahub inside a repository, or pass `--project PATH`
+    hint: run ahub inside a repository, or pass `--project` a path or a name from `ahub projects`
     ");
     assert_eq!(disk(&env), before);
     assert!(!env.path(".git/ahub").exists());

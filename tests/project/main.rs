@@ -2,6 +2,7 @@
 
 #![expect(clippy::unwrap_used, reason = "a failure in a test's helper should fail the test")]
 
+mod api;
 mod layers;
 mod manual;
 

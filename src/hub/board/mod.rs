@@ -1,5 +1,6 @@
 //! Operations on tasks.
 
+pub mod columns;
 mod view;
 
 use std::path::PathBuf;
@@ -199,7 +200,7 @@ impl Hub {
 
     pub(super) fn show_task(&self, Show { task: name }: &Show) -> Result<TaskView> {
         let mut view = self.task_in_full(name)?;
-        if self.caller == Caller::Person {
+        if self.caller == Caller::Person && !self.keeps_stubs {
             view.private_text = self.read(|state| {
                 let task = state.find_task(name)?;
                 Ok(self.confidences_of(state, &task)?.into_iter().chain(self.private_requests(state, &task)).collect())

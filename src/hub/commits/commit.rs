@@ -66,7 +66,9 @@ pub enum CommitError {
     Refused(String),
     #[error("another commit was made at the same moment")]
     Overtaken,
-    #[error("committing through the `hub` tool is off, because the repository's hooks would run outside the sandbox")]
+    #[error(
+        "committing through the `hub` tool or the API is off, because the repository's hooks would run outside the sandbox"
+    )]
     ToolNotAllowed,
 }
 

@@ -5,6 +5,7 @@ mod board;
 pub mod chat;
 mod clones;
 mod env;
+pub mod http;
 pub mod live;
 mod mcp;
 mod output;
