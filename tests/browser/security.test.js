@@ -5,7 +5,7 @@ import { once } from "node:events";
 import http from "node:http";
 import { test } from "node:test";
 import { inWorld } from "./harness.js";
-import { go } from "./world.js";
+import { eventually, go } from "./world.js";
 
 const SPENT = "This link has been used, or has expired.";
 
@@ -78,17 +78,20 @@ test(
       );
       const network = await page.context().newCDPSession(foreign);
       await network.send("Network.enable");
-      /** @type {Promise<number>} */
-      const status = new Promise((resolve) =>
-        network.once("Network.responseReceivedExtraInfo", (it) => resolve(it.statusCode)),
-      );
+      // The page is not shown the answer, so it is read from the browser's own record.
+      /** @type {Map<string, number>} */
+      const statuses = new Map();
+      let forged = "";
+      network.on("Network.requestWillBeSent", (it) => it.request.method === "POST" && (forged = it.requestId));
+      network.on("Network.responseReceivedExtraInfo", (it) => statuses.set(it.requestId, it.statusCode));
       const post = (/** @type {string} */ url) =>
         fetch(url, { method: "POST", mode: "no-cors", credentials: "include", body: '{"title": "Forged"}' }).then(
           () => {},
           () => {},
         );
       await foreign.evaluate(post, `${origin}/v1/task/propose`);
-      assert.equal(await status, 403);
+      await eventually("it is answered", () => statuses.has(forged));
+      assert.equal(statuses.get(forged), 403);
 
       const connect = (/** @type {string} */ url) =>
         new Promise((resolve) =>

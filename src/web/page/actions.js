@@ -41,7 +41,7 @@ export async function act(name, request, outcome) {
  */
 async function perform(control, action) {
   if (control.ariaBusy === "true") return false;
-  control.ariaBusy = "true";
+  control.ariaBusy = control.ariaDisabled = "true";
   try {
     toast("good", await action());
     return true;
@@ -50,7 +50,7 @@ async function perform(control, action) {
     toast("bad", [h("strong", null, prose(sentence(message))), h("span", null, prose(sentence(hint)))]);
     return false;
   } finally {
-    control.ariaBusy = null;
+    control.ariaBusy = control.ariaDisabled = null;
     done.dispatchEvent(new Event("action"));
   }
 }
