@@ -49,7 +49,8 @@ impl Hub {
     pub(super) fn list_deliverables(&self, List { limit }: &List) -> Result<DeliverablesView> {
         self.read(|state| {
             let approved = state.tasks().rev().filter(|task| task.state == TaskState::Approved);
-            let (shown, main) = (Vec::from_iter(approved.take(limit.unwrap_or(usize::MAX))), self.main_worktree()?);
+            let shown: Vec<_> = approved.take(limit.unwrap_or(usize::MAX)).collect();
+            let main = self.main_worktree()?;
             let views = shown.iter().rev().map(|task| self.deliverable_view(state, &main, task));
             Ok(DeliverablesView { deliverables: views.collect::<Result<_>>()? })
         })

@@ -207,8 +207,8 @@ mod tests {
     }
 
     fn is_certain(mut call: Call, other: Option<Call>, ending: Ending) -> bool {
-        if let Some(mut other) = other {
-            call.meet(&mut other);
+        if let Some(other) = other {
+            call.note(&other.writer);
         }
         call.attribute(&change(0, 1), ending, &Evidence::default())[0].is_certain()
     }
