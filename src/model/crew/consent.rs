@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use crate::model::text::words;
 use crate::model::tool::shell::{PRELUDES, SHELLS};
-use crate::model::tool::shell_syntax;
+use crate::model::tool::shell_syntax::{self, WorkingDir};
 
 words! {
     ApprovalMode {
@@ -124,8 +124,10 @@ fn commands_among<'a>(words: &'a [&'a str]) -> impl Iterator<Item = &'a [&'a str
 pub fn hazards_in(line: &str, is_covered: &dyn Fn(&Path) -> bool) -> BTreeSet<Hazard> {
     let mut found = BTreeSet::new();
     let mut scripts = vec![(line.to_owned(), PathBuf::new(), 0)];
-    while let Some((script, mut dir, depth)) = scripts.pop() {
+    while let Some((script, dir, depth)) = scripts.pop() {
+        let mut dir = WorkingDir::new(dir);
         for command in shell_syntax::parse(&script).commands {
+            dir.reach(&command);
             let words: Vec<_> = command.words.iter().map(String::as_str).collect();
             for words in commands_among(&words) {
                 let Some((program, args)) = words.split_first() else { continue };
@@ -133,12 +135,13 @@ pub fn hazards_in(line: &str, is_covered: &dyn Fn(&Path) -> bool) -> BTreeSet<Ha
                 let operands: Vec<_> = args.iter().filter(|arg| !arg.starts_with('-')).collect();
                 let is_safe = |path: PathBuf| !path.to_string_lossy().contains(EXPANDING) && is_covered(&path);
                 if let Some(inner) = inner_script(words).filter(|_| depth < MAX_DEPTH) {
-                    scripts.push((inner.into(), dir.clone(), depth + 1));
+                    scripts.push((inner.into(), dir.path().into(), depth + 1));
                     break;
-                } else if program == "cd" || program == "pushd" {
-                    dir.push(operands.first().map_or("~", |it| it));
+                } else if matches!(program, "cd" | "pushd" | "popd") {
+                    // With no operand, where it leads is unknown.
+                    dir.change(operands.first().map_or("~", |it| it));
                 } else if REMOVERS.contains(&program)
-                    && (operands.is_empty() || !operands.iter().all(|it| is_safe(dir.join(it))))
+                    && (operands.is_empty() || !operands.iter().all(|it| is_safe(dir.path().join(it))))
                 {
                     found.insert(Hazard::Delete);
                 }
@@ -190,6 +193,14 @@ mod tests {
         ] {
             assert_eq!(hazards_in(line, &is_inside), expected.into_iter().collect(), "{line}");
         }
+    }
+
+    #[test]
+    fn a_deletion_is_judged_where_it_runs() {
+        let hazards = |line| Vec::from_iter(hazards_in(line, &|path| path != Path::new("data")));
+        assert_eq!(hazards("(cd src && rm -r data)"), []);
+        assert_eq!(hazards("(cd src && make); rm -r data"), [Hazard::Delete]);
+        assert_eq!(hazards("pushd src; popd; rm -r data"), [Hazard::Delete]);
     }
 
     #[test]

@@ -4,7 +4,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::shell_syntax::{self, Command};
+use super::shell_syntax::{self, Command, WorkingDir};
 
 /// Each mention costs a look at the disk, so a command with more of them keeps only its first.
 const MAX_MENTIONS: usize = 512;
@@ -76,31 +76,32 @@ pub fn inspect(command_line: &str) -> Inspection {
 }
 
 impl Inspection {
-    fn script(&mut self, text: &str, mut dir: PathBuf, depth: usize) {
-        let script = shell_syntax::parse(text);
+    fn script(&mut self, text: &str, dir: PathBuf, depth: usize) {
+        let (script, mut dir) = (shell_syntax::parse(text), WorkingDir::new(dir));
         self.may_write |= script.has_substitution || depth > MAX_DEPTH;
         let is_awaited = script.commands.iter().any(|command| command.words.first().is_some_and(|it| it == "wait"));
         self.lingers |= script.has_background && !is_awaited;
         for command in script.commands.iter().filter(|_| depth <= MAX_DEPTH) {
+            dir.reach(command);
             for (targets, effect) in [(&command.replaced, Effect::Destroyed), (&command.appended, Effect::File)] {
                 for target in targets.iter().filter(|target| !target.starts_with("/dev/")) {
                     self.may_write = true;
-                    self.mention(&dir, [target.as_str()], effect);
+                    self.mention(dir.path(), [target.as_str()], effect);
                 }
             }
             self.command(command, &mut dir, depth);
         }
     }
 
-    fn command(&mut self, command: &Command, dir: &mut PathBuf, depth: usize) {
+    fn command(&mut self, command: &Command, dir: &mut WorkingDir, depth: usize) {
         let is_prelude = |word: &&str| PRELUDES.contains(word) || word.contains('=') || word.starts_with('-');
         let words: Vec<_> = command.words.iter().map(String::as_str).skip_while(is_prelude).collect();
         let Some((program, args)) = words.split_first() else { return };
         let args = Args(args);
         let program = program.strip_prefix("/usr").unwrap_or(program).trim_start_matches("/bin/");
         match program {
-            "cd" | "pushd" => dir.push(args.operands().next().unwrap_or("~")),
-            "git" => self.git(args, dir),
+            "cd" | "pushd" => dir.change(args.operands().next().unwrap_or("~")),
+            "git" => self.git(args, dir.path()),
             "}" | "done" | "fi" => {}
             _ if READERS.contains(&program) => {}
             "sed" if args.only_prints_lines() => {}
@@ -110,11 +111,11 @@ impl Inspection {
                     .iter()
                     .any(|it| ["-delete", "-exec", "-ok", "-f"].iter().any(|flag| it.starts_with(flag))) => {}
             _ if SHELLS.contains(&program) && args.has_flag('c', "") => {
-                self.script(args.operands().next().unwrap_or(""), dir.clone(), depth + 1);
+                self.script(args.operands().next().unwrap_or(""), dir.path().into(), depth + 1);
             }
             _ => {
                 self.may_write = true;
-                self.writer(program, args, &command.input, dir);
+                self.writer(program, args, &command.input, dir.path());
             }
         }
     }
@@ -277,6 +278,7 @@ mod tests {
         for command in [
             "make",
             "cat a > b",
+            "cat a >& b",
             "echo \"$(make)\"",
             "sed -n 1p -i a",
             "find . -delete",
@@ -293,6 +295,13 @@ mod tests {
         assert_eq!(mentions("cd src; rm -rf old"), ["Destroyed src/old"]);
         assert_eq!(mentions("cat > a.txt <<'EOF'\nrm b.txt\nEOF\nsh -c 'touch c'"), ["Destroyed a.txt", "File c"]);
         assert_eq!(mentions("python3 - <<EOF\nopen('a.txt', mode).write(x)\nEOF"), ["File a.txt"]);
+    }
+
+    #[test]
+    fn a_change_of_directory_ends_with_its_subshell() {
+        assert_eq!(mentions("(cd a && rm x) > log; rm y"), ["Destroyed a/x", "Destroyed log", "Destroyed y"]);
+        assert_eq!(mentions("cd a; (cd b; (cd c); rm x); (rm y)"), ["Destroyed a/b/x", "Destroyed a/y"]);
+        assert_eq!(mentions("echo $(cd a; pwd); case b in b) cd b;; esac; rm x").last().unwrap(), "Destroyed b/x");
     }
 
     #[test]

@@ -1,7 +1,11 @@
 //! Splits a shell command line into simple commands. It runs and expands nothing, and never fails.
 
 use std::iter::Peekable;
+use std::path::{Path, PathBuf};
 use std::str::Chars;
+
+/// Subshells that lie deeper are taken for one.
+const MAX_SUBSHELLS: usize = 8;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Command {
@@ -13,6 +17,42 @@ pub struct Command {
     pub appended: Vec<String>,
     /// Here-documents and here-strings.
     pub input: String,
+    /// How many subshells it runs in, and how many of those the command before it ran in too.
+    subshells: usize,
+    shared_subshells: usize,
+}
+
+/// Where each command of a script runs. A `cd` lasts only until its subshell ends.
+pub struct WorkingDir {
+    path: PathBuf,
+    subshells: usize,
+    /// For each open subshell that has changed directory, its depth and where it started.
+    starts: Vec<(usize, PathBuf)>,
+}
+
+impl WorkingDir {
+    pub fn new(path: PathBuf) -> Self {
+        Self { path, subshells: 0, starts: Vec::new() }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Call it for every command, in order.
+    pub fn reach(&mut self, command: &Command) {
+        while let Some((_, start)) = self.starts.pop_if(|(depth, _)| *depth > command.shared_subshells) {
+            self.path = start;
+        }
+        self.subshells = command.subshells.min(MAX_SUBSHELLS);
+    }
+
+    pub fn change(&mut self, to: &str) {
+        if self.subshells > self.starts.last().map_or(0, |(depth, _)| *depth) {
+            self.starts.push((self.subshells, self.path.clone()));
+        }
+        self.path.push(to);
+    }
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -30,6 +70,8 @@ enum Role {
     Argument,
     Replaced,
     Appended,
+    /// After `>&`: a descriptor, or else a file that is replaced.
+    Duplicated,
     HereDocument,
     HereString,
     Ignored,
@@ -41,6 +83,8 @@ struct Parser {
     command: Command,
     word: Option<String>,
     role: Role,
+    subshells: usize,
+    shared_subshells: usize,
     /// The command and the closing word of each here-document that starts on the next line.
     awaited: Vec<(usize, String)>,
 }
@@ -65,6 +109,8 @@ pub fn parse(line: &str) -> Script {
             '(' | ')' | '`' | ';' => {
                 parser.script.has_substitution |= c == '`' || parser.word.as_ref().is_some_and(|it| it.ends_with('$'));
                 parser.end_command();
+                parser.subshells = (parser.subshells + usize::from(c == '(')).saturating_sub(usize::from(c == ')'));
+                parser.shared_subshells = parser.shared_subshells.min(parser.subshells);
             }
             '\n' => {
                 parser.end_command();
@@ -97,6 +143,7 @@ impl Parser {
         self.end_word();
         let mut eat = |wanted: char| chars.next_if_eq(&wanted).is_some();
         self.role = match (arrow, eat(arrow)) {
+            ('>', false) if eat('&') => Role::Duplicated,
             (_, false) if eat('&') => Role::Ignored,
             ('>', true) => Role::Appended,
             ('>', false) => {
@@ -116,7 +163,8 @@ impl Parser {
         let Some(word) = self.word.take() else { return };
         match std::mem::take(&mut self.role) {
             Role::Argument => self.command.words.push(word),
-            Role::Replaced => self.command.replaced.push(word),
+            Role::Duplicated if word.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-') => {}
+            Role::Replaced | Role::Duplicated => self.command.replaced.push(word),
             Role::Appended => self.command.appended.push(word),
             Role::HereDocument => self.awaited.push((self.script.commands.len(), word)),
             Role::HereString => self.command.input.push_str(&word),
@@ -128,7 +176,9 @@ impl Parser {
         self.end_word();
         self.role = Role::Argument;
         if self.command != Command::default() {
-            self.script.commands.push(std::mem::take(&mut self.command));
+            let shared_subshells = std::mem::replace(&mut self.shared_subshells, self.subshells);
+            let command = std::mem::take(&mut self.command);
+            self.script.commands.push(Command { subshells: self.subshells, shared_subshells, ..command });
         }
     }
 
