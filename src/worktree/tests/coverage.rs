@@ -205,3 +205,15 @@ fn what_cannot_be_read_is_not_taken_for_deleted() {
     repo.sh("chmod 700 file dir");
     assert_eq!(effect, "dir: absent -> (Unreadable)\ndir/file: '1\\n' -> (Unreadable)\nfile: '1\\n' -> (Unreadable)\n");
 }
+
+#[test]
+fn a_deletion_is_recoverable_only_if_a_snapshot_would_hold_it_all() {
+    let repo = Repo::new(
+        "mkdir -p plain/sub art/sub notes large; echo '*.psd filter=lfs' > art/sub/.gitattributes
+        echo 1 | tee plain/a plain/sub/b art/a.psd art/sub/b.psd notes/a notes/b; yes | head -600 > large/a",
+    );
+    repo.tree().lock().unwrap().hide([&path("notes/b")]).unwrap();
+    let names = ["plain", "art/a.psd", "notes/a", "missing", "art", "notes", "large"];
+    let covered: Vec<_> = names.into_iter().filter(|name| repo.tree().covers(&path(name))).collect();
+    assert_eq!(covered, names[..4]);
+}
