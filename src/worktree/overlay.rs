@@ -32,7 +32,9 @@ pub(super) struct Difference {
 impl Worktree {
     pub fn overlay(&self) -> Result<Overlay<'_>> {
         let repository = self.repository()?;
-        Ok(Overlay { worktree: self, repository, objects: repository.objects_in_memory() })
+        let overlay = Overlay { worktree: self, repository, objects: repository.objects_in_memory() };
+        // Git knows the empty tree without storing it.
+        overlay.write(Kind::Tree, b"").map(|_| overlay)
     }
 }
 
@@ -95,7 +97,7 @@ impl Overlay<'_> {
     }
 
     pub(super) fn tree(&self, id: Option<ObjectId>) -> Result<Tree> {
-        let Some(id) = id.filter(|id| !id.is_empty_tree()) else { return Ok(Tree::new()) };
+        let Some(id) = id else { return Ok(Tree::new()) };
         let mut data = Vec::new();
         let entries = self.objects.find_tree(&id, &mut data).doing("read a tree")?.entries.into_iter();
         Ok(entries.map(|it| (it.filename.into(), Item { kind: it.mode.kind(), id: it.oid.into() })).collect())

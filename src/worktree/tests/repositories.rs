@@ -135,3 +135,15 @@ fn reads_write_nothing() {
     assert_eq!((tree.blob(oid("never")).unwrap(), tree.branch().unwrap()), (None, None));
     assert_eq!(repo.sh("ls .git/ahub"), "");
 }
+
+#[test]
+fn an_overlay_can_start_from_no_commit() {
+    let repo = Repo::made_by("git init -q");
+    let (tree, file) = (repo.tree(), path("dir/file"));
+    let overlay = tree.overlay().unwrap();
+    let empty = overlay.tree_of(None).unwrap();
+    assert_eq!(overlay.content(empty, &file).unwrap(), Content::Absent);
+    let content = Content::Present { blob: overlay.keep(b"1").unwrap(), mode: Mode::File };
+    let filled = overlay.with(empty, &[(file.clone(), content)]).unwrap();
+    assert_eq!(overlay.changed_paths(empty, filled).unwrap(), [file]);
+}
