@@ -66,10 +66,13 @@ impl Local {
         endpoint.model.as_ref().or_else(|| self.models.get(&class?)).or(self.model.as_ref()).map(String::as_str)
     }
 
-    /// Letter case is ignored, as some file systems ignore it.
+    /// Whether a pattern matches `path` or a directory above it. Letter case is ignored, as some file systems ignore it.
     pub fn denies(&self, path: &str) -> bool {
-        !self.deny.is_empty()
-            && RepoPath::new(path.to_lowercase()).is_ok_and(|path| self.deny.iter().any(|it| it.covers(&path)))
+        let is_denied = |path: &str| {
+            RepoPath::new(path.to_lowercase()).is_ok_and(|path| self.deny.iter().any(|it| it.matches(&path)))
+        };
+        let dirs = path.match_indices('/').map(|(end, _)| &path[..end]);
+        !self.deny.is_empty() && dirs.chain([path]).any(is_denied)
     }
 }
 
@@ -164,5 +167,13 @@ mod tests {
         ] {
             assert!(!endpoint(&value).unwrap_err().contains("hunter2"));
         }
+    }
+
+    #[test]
+    fn a_denied_directory_is_closed_with_all_that_it_holds() {
+        let mut settings = Settings::default();
+        assert_eq!(settings.read("", r#"{"local.deny": ["customer*", "docs/internal/*", "Vault"]}"#), []);
+        let paths = ["a/Customers/list", "docs/internal/a/b", "a/vault/b", "docs/internal", "docs/customs"];
+        assert_eq!(paths.map(|path| settings.guarded.local.denies(path)), [true, true, true, false, false]);
     }
 }
