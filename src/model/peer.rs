@@ -14,6 +14,7 @@ use super::refusal::Refusal;
 use super::rows::Slot;
 use super::state::State;
 use super::team::Quota;
+use super::text::inert;
 
 /// How many of a session's ids are remembered, besides its first.
 const RECENT_SESSION_IDS: usize = 7;
@@ -224,7 +225,7 @@ impl PeerFact {
             Self::Detached { peer, presence: Presence::Clearing(_) } => (peer, "cleared its conversation"),
             Self::Detached { peer, .. } => (peer, "went offline"),
             Self::Paused { peer } => (peer, "was paused"),
-            Self::Refused { peer, command } => return format!("{} was refused `ahub {command}`", state.short(peer)),
+            Self::Refused { peer, command } => return format!("{} was refused `ahub {}`", state.short(peer), inert(command)),
             Self::Asked { peer, ask } => {
                 return format!("{} asks for permission: `ahub permit {} allow|deny`", state.short(peer), ask.number);
             }
@@ -279,6 +280,11 @@ impl State {
             .map_or_else(|| self.find_peer(&PeerRef { local: id.local.clone(), clone: Some(id.clone.clone()) }), Ok)
     }
 
+    /// That of the peer's latest session, attached or not.
+    pub(super) fn session_key(&self, id: &PeerId) -> Option<String> {
+        self.peer(id)?.session.as_ref().map(Session::key)
+    }
+
     pub(super) fn update_peer(&mut self, id: &PeerId, update: impl FnOnce(&mut Peer)) {
         let mut peer = self.peer(id).unwrap_or_else(|| Peer::new(id.clone()));
         update(&mut peer);
@@ -313,6 +319,9 @@ impl State {
     }
 
     pub fn lowest_free_name(&self, client: &str, now: Timestamp) -> PeerId {
+        // A client's name comes from outside. A peer's must be valid with a number after it, and not reserved.
+        let is_usable = |name: PeerName| !name.is_reserved() && format!("{name}-999").parse::<PeerName>().is_ok();
+        let client = if client.parse().is_ok_and(is_usable) { client } else { "agent" };
         let names = (1..u32::MAX).map(|n| if n == 1 { client.to_owned() } else { format!("{client}-{n}") });
         let mut ids = names.filter_map(|name| name.parse().ok()).map(|name| self.own(name));
         ids.find(|id| self.is_free(id, now)).expect("there are fewer peers than numbers")
@@ -462,4 +471,20 @@ pub(super) fn apply(state: &mut State, stamp: &Stamp, fact: &PeerFact) -> Result
         PeerFact::Resumed { peer } => state.update_peer(peer, |it| it.paused = false),
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::sandbox::Sandbox;
+
+    #[test]
+    fn a_session_gets_an_agents_name_whatever_its_client_is_called() {
+        let mut hub = Sandbox::new();
+        let names = ["user", "a b", &"x".repeat(40), "Codex"].map(|client| {
+            let seen = Sighting { client: client.into(), id: "1".into(), pid: None };
+            hub.act("user", |it| it.attach(&seen, None, false)).unwrap().id.local.to_string()
+        });
+        assert_eq!(names, ["agent", "agent-2", "agent-3", "codex"]);
+    }
 }

@@ -14,7 +14,6 @@ use super::id::{MemoryId, MemoryNumber, MemoryRef, PeerId, TaskId};
 use super::mail::Topic;
 use super::path::RepoPath;
 use super::pattern::Pattern;
-use super::peer::Session;
 use super::refusal::Refusal;
 use super::rows::Slot;
 use super::state::{State, hashed};
@@ -130,7 +129,7 @@ impl MemoryFact {
 }
 
 fn recalled_slot(state: &State, peer: &PeerId, memory: &MemoryId) -> Slot<()> {
-    let session = state.peer(peer).and_then(|peer| peer.session).as_ref().map(Session::key);
+    let session = state.session_key(peer);
     hashed("recalled", &format!("{peer} {session:?} {memory}"), "")
 }
 

@@ -36,7 +36,7 @@ pub struct Warned {
 impl Warned {
     /// A new session under an old name has heard nothing yet, so sessions are part of the key.
     pub(super) fn slot(&self, state: &State, peer: &PeerId) -> Slot<()> {
-        let session = |id| state.peer(id).and_then(|peer| peer.session).as_ref().map(Session::key);
+        let session = |id| state.session_key(id);
         let key = serde_json::to_string(&(peer, session(peer), session(&self.other), self)).expect("plain values");
         hashed("warned", &key, "")
     }
