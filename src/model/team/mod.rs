@@ -8,6 +8,8 @@ mod routing;
 mod settle;
 #[cfg(test)]
 mod simulation;
+#[cfg(test)]
+mod tests;
 mod usage;
 
 use std::collections::BTreeMap;

@@ -143,14 +143,14 @@ impl Decision<'_> {
         let peer = self.known_peer(id)?;
         let is_spent = reading.used >= 1.0;
         let is_waived =
-            peer.quota.waived_until.is_some_and(|until| reading.resets < until + NOTABLE_SHIFT) && !is_spent;
+            peer.quota.waived_until.is_some_and(|until| reading.resets.duration_since(until) < NOTABLE_SHIFT) && !is_spent;
         if reading.used < self.team.budget_gate || reading.resets <= self.now || is_waived {
             return Ok(());
         }
         let active: Vec<_> =
             self.claims_of(id).into_iter().filter(|it| it.state.is_active()).map(|it| self.short(&it.task)).collect();
         let hold = if let Some(old) = peer.quota.hold {
-            let has_grown = reading.resets >= old.until + NOTABLE_SHIFT;
+            let has_grown = reading.resets.duration_since(old.until) >= NOTABLE_SHIFT;
             let until = if has_grown { reading.resets } else { old.until };
             Hold { until, paused: old.paused || is_spent, hands_over_all: old.hands_over_all || has_grown, ..old }
         } else {

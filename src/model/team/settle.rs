@@ -15,7 +15,7 @@ impl Team {
     /// When the tasks of a session that is known to be over go to others. Silence, however long, is not that.
     fn release_time(&self, peer: &Peer) -> Option<Timestamp> {
         let ended = peer.session.as_ref()?.ended.filter(|_| self.release_after_min > 0)?;
-        Some(ended + SignedDuration::from_mins(self.release_after_min.into()))
+        ended.checked_add(SignedDuration::from_mins(self.release_after_min.into())).ok()
     }
 }
 

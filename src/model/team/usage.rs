@@ -75,7 +75,7 @@ impl Decision<'_> {
         self.notify(&self.user(), Topic::Aside, news)
     }
 
-    /// Which window has run out, and until when. A wait of unknown length counts as a long one.
+    /// Which window has run out, and until when. A wait of unknown length counts as a long one, of at most a week.
     fn spent_window(&self, peer: &Peer, limit: &LimitError) -> (Window, Timestamp) {
         let fullest = peer.quota.fullest(self.now).filter(|(_, reading)| reading.used >= self.team.budget_gate);
         match (fullest, limit.resets.filter(|&resets| resets > self.now)) {
@@ -84,7 +84,7 @@ impl Decision<'_> {
             (None, Some(resets)) => (Window::FiveHours, resets),
             (None, None) => {
                 let minutes = i64::from(UNKNOWN_WAIT_MIN).max(i64::from(self.team.wait_max_min) + 1);
-                (Window::FiveHours, self.now + SignedDuration::from_mins(minutes))
+                (Window::FiveHours, self.now + SignedDuration::from_mins(minutes).min(Window::Week.length()))
             }
         }
     }
