@@ -73,6 +73,8 @@ fn find_secret(word: &str, text: &str) -> Option<(usize, usize)> {
     }
     if let Some(address) = after.strip_prefix("://") {
         let authority = leading(address, |c| !c.is_whitespace() && c != '/');
+        // In compact JSON, the next field follows with no space.
+        let authority = authority.split("\",").next()?.split("\"}").next()?;
         let (user, password) = authority.rsplit_once('@')?.0.split_once(':')?;
         return Some((word.len() + "://".len() + user.len() + 1, password.len()));
     }
@@ -141,6 +143,7 @@ mod tests {
         assert_eq!(mask(r#"{"apiKey": "abcd1234efgh"}"#), r#"{"apiKey": "[masked]"}"#);
         assert_eq!(mask("Authorization: Bearer abcd1234efgh"), "Authorization: Bearer [masked]");
         assert_eq!(mask("postgres://app:p@ss@db/x"), "postgres://app:[masked]@db/x");
+        assert_eq!(mask(r#"postgres://app:"pass"@db"#), "postgres://app:[masked]@db");
         let label = "RSA PRIVATE KEY";
         assert_eq!(mask(&format!("a\n-----BEGIN {label}-----\nxx\n-----END {label}-----\nb")), "a\n[masked]\nb");
         assert_eq!(mask(&format!("-----BEGIN {label}-----\ncut off")), "[masked]");
@@ -154,6 +157,7 @@ mod tests {
             "https://example.com:8080/a@b git@example.com:team/repo.git",
             "commit 9eef0eb88c36a25935f624b3317b40d9f8fbf57c \\n \\t\\",
             "-----BEGIN CERTIFICATE-----",
+            r#"{"url":"http://localhost:8080","email":"a@example.com"}"#,
         ] {
             assert_eq!(mask(text), text);
         }
