@@ -46,6 +46,11 @@ fn counters_slot() -> Slot<Counters> {
     Slot::new("now/counters", "")
 }
 
+/// A key that sorts by number. With no `id`, it is what all such keys start with.
+pub(super) fn key_of<T: Display>(id: Option<&Id<T>>) -> String {
+    id.map(|id| format!("{:010}@{}", id.local, id.clone)).unwrap_or_default()
+}
+
 /// The shard and key for numbered rows: `per_shard` neighbours together, 64 shards to a directory.
 pub(super) fn numbered<R>(dir: &str, per_shard: u32, number: u32, clone: &CloneName) -> Slot<R> {
     Slot::new(numbered_shard(dir, per_shard, number), format!("{number:010}@{clone}"))

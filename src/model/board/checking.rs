@@ -10,7 +10,7 @@ use crate::model::mail::Topic;
 use crate::model::refusal::Refusal;
 use crate::model::rows::Slot;
 use crate::model::secrets::mask;
-use crate::model::state::State;
+use crate::model::state::{State, key_of};
 use crate::model::text::{inert, quoted, words};
 
 /// How much of the output a notice carries.
@@ -80,7 +80,7 @@ impl Task {
 }
 
 pub(super) fn pending_slot(id: Option<&TaskId>) -> Slot<TaskId> {
-    Slot::new("now/checks", id.map(|id| format!("{:010}@{}", id.local, id.clone)).unwrap_or_default())
+    Slot::new("now/checks", key_of(id))
 }
 
 impl State {

@@ -121,6 +121,10 @@ impl Progress {
         *self == Self::default()
     }
 
+    pub(super) fn blocker_numbers(&self) -> Vec<u32> {
+        self.blockers.iter().map(|blocker| blocker.number).collect()
+    }
+
     pub fn questions(&self) -> impl Iterator<Item = &Blocker> {
         self.blockers.iter().filter(|blocker| blocker.question.is_some())
     }
@@ -238,7 +242,7 @@ impl Decision<'_> {
     pub fn unblock(&mut self, name: &TaskRef, blocker: Option<u32>, reason: &str) -> Result<TaskId, Refusal> {
         let task = self.find_task(name)?;
         self.require_say_in(&task)?;
-        let open: Vec<_> = task.progress.blockers.iter().map(|it| it.number).collect();
+        let open = task.progress.blocker_numbers();
         let blocker = blocker.or_else(|| open.first().copied().filter(|_| open.len() == 1));
         let blocker = blocker.ok_or_else(|| Refusal::WhichBlocker { task: self.short(&task.id), open })?;
         let reason = self.confide(&task, Field::Reason, text::require("the reason", reason, MAX_TEXT_BYTES)?);

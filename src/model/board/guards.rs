@@ -87,7 +87,7 @@ impl Checks<'_> {
     }
 
     pub fn with_blockers<'a>(&self, numbers: impl IntoIterator<Item = &'a u32>) -> Result<&Self, Refusal> {
-        let open: Vec<_> = self.task.progress.blockers.iter().map(|blocker| blocker.number).collect();
+        let open = self.task.progress.blocker_numbers();
         if numbers.into_iter().all(|number| open.contains(number)) {
             return Ok(self);
         }
@@ -95,7 +95,7 @@ impl Checks<'_> {
     }
 
     pub fn without_blockers(&self) -> Result<&Self, Refusal> {
-        let open: Vec<_> = self.task.progress.blockers.iter().map(|blocker| blocker.number).collect();
+        let open = self.task.progress.blocker_numbers();
         if open.is_empty() { Ok(self) } else { Err(Refusal::Blocked { task: self.state.short(&self.task.id), open }) }
     }
 

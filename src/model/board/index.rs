@@ -12,7 +12,7 @@ use crate::model::path::RepoPath;
 use crate::model::pattern::Pattern;
 use crate::model::refusal::Refusal;
 use crate::model::rows::Slot;
-use crate::model::state::{State, hashed, numbered};
+use crate::model::state::{State, hashed, key_of, numbered};
 
 /// An open task that has an owner, cut down to what hooks need.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -66,7 +66,7 @@ impl Claim {
     }
 
     fn slot(&self) -> Slot<Self> {
-        Slot::new(format!("now/claims/{}", self.owner), format!("{:010}@{}", self.task.local, self.task.clone))
+        Slot::new(format!("now/claims/{}", self.owner), key_of(Some(&self.task)))
     }
 }
 

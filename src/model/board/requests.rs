@@ -10,7 +10,7 @@ use crate::model::id::{MessageId, MessageRef, PeerId, PeerRef, TaskId};
 use crate::model::mail::Topic;
 use crate::model::refusal::Refusal;
 use crate::model::rows::Slot;
-use crate::model::state::{State, numbered};
+use crate::model::state::{State, key_of, numbered};
 use crate::model::text::{self, MAX_TITLE_BYTES, quoted, words};
 
 /// For each peer, whether it asks or is asked.
@@ -111,7 +111,7 @@ fn slot(id: &MessageId) -> Slot<Request> {
 }
 
 fn open_slot(id: Option<&MessageId>) -> Slot<Request> {
-    Slot::new("now/requests", id.map(|id| format!("{:010}@{}", id.local, id.clone)).unwrap_or_default())
+    Slot::new("now/requests", key_of(id))
 }
 
 impl State {

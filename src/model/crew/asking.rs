@@ -35,7 +35,7 @@ impl State {
 
 impl Decision<'_> {
     pub fn ask_permission(&mut self, until: Timestamp) -> Result<Ask, Refusal> {
-        let number = self.counters().cursor.get(&self.actor.clone).map_or(1, |latest| latest + 1);
+        let number = self.sequence() + 1;
         let ask = Ask { number, since: self.now, until, allowed: None };
         self.emit(PeerFact::Asked { peer: self.actor.clone(), ask: ask.clone() }).map(|()| ask)
     }

@@ -8,7 +8,7 @@ use crate::model::id::{DeliveryId, DeliveryNumber, DeliveryRef, Id, MessageId, P
 use crate::model::process::ProcessId;
 use crate::model::refusal::Refusal;
 use crate::model::rows::Slot;
-use crate::model::state::{State, numbered_shard};
+use crate::model::state::{State, key_of, numbered_shard};
 use crate::model::text::words;
 
 words! {
@@ -118,7 +118,7 @@ impl Delivery {
 }
 
 fn key(message: &MessageId, place: Option<u32>) -> String {
-    format!("{:010}@{}.{}", message.local, message.clone, place.map(|it| format!("{it:04}")).unwrap_or_default())
+    format!("{}.{}", key_of(Some(message)), place.map(|it| format!("{it:04}")).unwrap_or_default())
 }
 
 fn slot(message: &MessageId, place: Option<u32>) -> Slot<Delivery> {

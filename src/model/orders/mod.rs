@@ -14,7 +14,7 @@ use super::id::{PeerId, TaskId, TaskRef};
 use super::pattern::Pattern;
 use super::refusal::Refusal;
 use super::rows::Slot;
-use super::state::State;
+use super::state::{State, key_of};
 use super::text::{inert, list, shortened};
 
 const EXPIRES_AFTER: SignedDuration = SignedDuration::from_mins(30);
@@ -54,7 +54,7 @@ impl Kind {
 }
 
 fn slot(id: Option<&TaskId>) -> Slot<TaskId> {
-    Slot::new("now/orders", id.map(|id| format!("{:010}@{}", id.local, id.clone)).unwrap_or_default())
+    Slot::new("now/orders", key_of(id))
 }
 
 impl State {

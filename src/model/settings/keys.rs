@@ -147,7 +147,7 @@ fn add_pii_patterns(settings: &mut Settings, _: &str, value: &Value) -> Result<(
 }
 
 fn set_check(settings: &mut Settings, class: &str, value: &Value) -> Result<(), String> {
-    let class: Class = word(&class.into()).map_err(|classes| format!("given for a class, which is {classes}"))?;
+    let class = class_key(class)?;
     settings.guarded.checks.extend(command(value)?.map(|command| (class, command)));
     Ok(())
 }
@@ -181,6 +181,10 @@ fn set_policy(settings: &mut Settings, hazard: &str, value: &Value) -> Result<()
     let hazard = word(&hazard.into()).map_err(|hazards| format!("given for {hazards}"))?;
     settings.guarded.crew.policy.insert(hazard, word(value)?);
     Ok(())
+}
+
+pub(super) fn class_key(name: &str) -> Result<Class, String> {
+    word(&name.into()).map_err(|classes| format!("given for a class, which is {classes}"))
 }
 
 fn peer_key(name: &str) -> Result<PeerName, String> {
@@ -234,7 +238,7 @@ fn megabytes(value: &Value) -> Result<u64, String> {
     bytes.ok_or_else(|| "a number above 0, up to 2048".into())
 }
 
-pub(super) fn word<W: Words>(value: &Value) -> Result<W, String> {
+fn word<W: Words>(value: &Value) -> Result<W, String> {
     value.as_str().and_then(W::from_word).ok_or_else(|| format!("one of {}", list(W::words())))
 }
 

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Settings;
-use super::keys::{items, strings, word};
+use super::keys::{class_key, items, strings};
 use crate::model::board::Class;
 use crate::model::path::RepoPath;
 use crate::model::pattern::Pattern;
@@ -109,7 +109,7 @@ pub(super) fn model(value: &Value) -> Result<Option<String>, String> {
 }
 
 pub(super) fn set_class_model(settings: &mut Settings, class: &str, value: &Value) -> Result<(), String> {
-    let class: Class = word(&class.into()).map_err(|classes| format!("given for a class, which is {classes}"))?;
+    let class = class_key(class)?;
     settings.guarded.local.models.extend(model(value)?.map(|model| (class, model)));
     Ok(())
 }

@@ -8,17 +8,17 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{ClassRoute, Reading, Role, Team, Window};
 use crate::model::board::{
-    Check, CheckState, Class, Conditions, Draft, Files, Note, Place, Plan, Proposal, Review, Submission, Task,
+    Check, CheckState, Class, Conditions, Draft, Files, Note, Plan, Proposal, Review, Submission, Task,
     TaskFact, TaskState, Verdict,
 };
 use crate::model::decision::Decision;
 use crate::model::event::{Event, Fact};
 use crate::model::id::{PeerId, PeerName, TaskId};
 use crate::model::mail::{DeliveryState, Moment, Step};
-use crate::model::path::WorktreeName;
 use crate::model::peer::{Presence, Sighting};
 use crate::model::refusal::Refusal;
 use crate::model::rows::{Changes, NoShards, Rows};
+use crate::model::sandbox::place;
 use crate::model::state::State;
 
 const TASKS: u32 = 500;
@@ -47,10 +47,6 @@ fn team() -> Team {
         review_pool: all,
         ..Team::default()
     }
-}
-
-fn place() -> Place {
-    Place { worktree: WorktreeName::main(), branch: None, commit: None }
 }
 
 fn sighting(index: usize) -> Sighting {

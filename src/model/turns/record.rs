@@ -9,7 +9,7 @@ use crate::model::id::{PeerId, TaskId, TurnId, TurnRef};
 use crate::model::path::{RepoPath, WorktreeName};
 use crate::model::refusal::Refusal;
 use crate::model::rows::Slot;
-use crate::model::state::{State, hashed, numbered, numbered_shard};
+use crate::model::state::{State, hashed, key_of, numbered, numbered_shard};
 use crate::model::text::words;
 
 words! {
@@ -183,7 +183,7 @@ pub(super) struct Kept {
 }
 
 pub(super) fn kept_slot(turn: Option<&TurnId>) -> Slot<Kept> {
-    Slot::new("kept", turn.map(|id| format!("{:010}@{}", id.local, id.clone)).unwrap_or_default())
+    Slot::new("kept", key_of(turn))
 }
 
 fn turn_slot(id: &TurnId) -> Slot<Turn> {
@@ -192,7 +192,7 @@ fn turn_slot(id: &TurnId) -> Slot<Turn> {
 
 pub(super) fn touch_slot(turn: &TurnId, index: Option<u32>) -> Slot<Recorded> {
     let index = index.map(|index| format!("{index:07}")).unwrap_or_default();
-    Slot::new(numbered_shard("touches", 2, turn.local.0), format!("{:010}@{}/{index}", turn.local, turn.clone))
+    Slot::new(numbered_shard("touches", 2, turn.local.0), format!("{}/{index}", key_of(Some(turn))))
 }
 
 impl State {
