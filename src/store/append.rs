@@ -129,8 +129,7 @@ impl Log {
         }
 
         let commit = draft.encode(&tail.tree, Some(tail.tip()), false);
-        let (objects_dir, staging_dir) = (self.objects_dir(), self.staging_dir());
-        let mut batch = loose::Batch::new(&objects_dir, &staging_dir, tail.objects.hash());
+        let mut batch = self.batch(&tail.objects);
         let id = batch.add(Kind::Commit, &commit)?;
         batch.publish()?;
         journal::append(&self.journal_file(), journal_len, Record::new(&id, &commit, &changes).encode())?;
@@ -150,17 +149,16 @@ impl Log {
         shards: std::collections::BTreeMap<String, String>,
         draft: &Draft,
     ) -> Result<()> {
-        let (objects_dir, staging_dir) = (self.objects_dir(), self.staging_dir());
         // Whatever is here was left by writers that were killed.
-        for leftover in std::fs::read_dir(&staging_dir).into_iter().flatten().flatten() {
+        for leftover in std::fs::read_dir(self.staging_dir()).into_iter().flatten().flatten() {
             let _ = std::fs::remove_file(leftover.path());
         }
         // Compaction would drop a pack that no ref leads to yet, so that must not be running.
         let wants_pack = shards.len() > MAX_LOOSE_SHARDS;
-        let no_repack = if wants_pack { DirLock::try_acquire(&objects_dir.join("pack"))? } else { None };
+        let no_repack = if wants_pack { DirLock::try_acquire(&self.packs_dir())? } else { None };
         let is_large = no_repack.is_some();
         let (mut batch, mut pack) =
-            (loose::Batch::new(&objects_dir, &staging_dir, objects.hash()), Pack::new(objects.hash()));
+            (self.batch(objects), Pack::new(objects.hash()));
         let mut add = |kind, bytes: &[u8]| if is_large { pack.add(kind, bytes) } else { batch.add(kind, bytes) };
         let tree = checkpoint::write(objects, old_tree, shards, &mut add)?;
         let id = add(Kind::Commit, &draft.encode(&tree, parent, true))?;
@@ -174,14 +172,17 @@ impl Log {
         Ok(())
     }
 
+    fn batch(&self, objects: &Objects) -> loose::Batch {
+        loose::Batch::new(self.objects_dir(), self.staging_dir(), objects.hash())
+    }
+
     fn move_ref(&self, id: ObjectId, flush: Flush) -> Result<()> {
         Ok(refs::write(&self.dir, LOG_REF, &id, &self.dir.join("ref.new"), flush)?)
     }
 
     /// Writes again any commit of the tail that a power cut has emptied or lost.
     fn restore_commits(&self, tail: &Tail<'_>) -> Result<()> {
-        let (objects_dir, staging_dir) = (self.objects_dir(), self.staging_dir());
-        let mut batch = loose::Batch::new(&objects_dir, &staging_dir, tail.objects.hash());
+        let mut batch = self.batch(&tail.objects);
         for (id, bytes) in &tail.commits {
             if !tail.objects.read(id).is_ok_and(|stored| stored == **bytes) {
                 batch.add(Kind::Commit, bytes)?;

@@ -143,8 +143,7 @@ impl<'a> Builder<'a> {
     /// Makes all that has been built durable.
     pub fn store(&mut self) -> Result<()> {
         self.state.rows.check()?;
-        let (objects_dir, staging_dir) = (self.log.objects_dir(), self.log.workshop_dir());
-        let mut batch = loose::Batch::new(&objects_dir, &staging_dir, self.objects.hash());
+        let mut batch = loose::Batch::new(self.log.objects_dir(), self.log.workshop_dir(), self.objects.hash());
         for (kind, bytes) in self.unstored.drain(..) {
             batch.add(kind, &bytes)?;
         }

@@ -5,7 +5,6 @@ use std::path::Path;
 use gix::ObjectId;
 
 use super::compact::ARCHIVE_REF;
-use super::objects::Objects;
 use super::sync::{Exchange, SyncError, Tracking};
 use super::{LOG_REF, Log, Result};
 use crate::sys::lock::DirLock;
@@ -46,7 +45,7 @@ impl Log {
         let tip = named(LOG_REF).ok_or_else(|| SyncError::Malformed("it holds no hub".into()))?;
 
         // A bundle does not say where a compacted log was cut.
-        let objects = Objects::new(self.objects_dir(), tip.kind());
+        let objects = self.objects(tip.kind());
         let oldest = self.walk(&objects, tip)?.map_while(Result::ok).last();
         oldest.filter(|link| link.parent.is_some()).map_or(Ok(()), |link| self.cut_at(link.id))?;
         self.track(None)?;

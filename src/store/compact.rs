@@ -1,7 +1,5 @@
 //! Dropping the commits before a checkpoint. The state is untouched, and so is the remote.
 
-use std::fs::File;
-use std::rc::Rc;
 
 use gix::ObjectId;
 use gix::objs::Kind;
@@ -18,7 +16,7 @@ use crate::model::event::Event;
 use crate::model::schema::Time;
 use crate::sys::lock::DirLock;
 use crate::sys::refs::{self, Flush};
-use crate::sys::{IoContext, git, loose};
+use crate::sys::{git, loose};
 
 /// Only events can be merged with another clone's. So those that no remote holds are kept here, without their trees.
 pub(super) const ARCHIVE_REF: &str = "refs/ahub/archive";
@@ -40,7 +38,7 @@ impl Log {
     pub fn compact(&self, before: Timestamp, is_preview: bool) -> Result<Compaction> {
         let _workshop = self.workshop()?;
         let (tip, state) = self.settled()?;
-        let objects = Rc::new(Objects::new(self.objects_dir(), tip.kind()));
+        let objects = self.objects(tip.kind());
         let (links, tracking) = (self.links(&objects, tip)?, self.tracking());
         let published = tracking.as_ref().and_then(|it| Some(it.tip?.0));
 
@@ -75,8 +73,7 @@ impl Log {
     }
 
     fn archive(&self, objects: &Objects, links: &[Link]) -> Result<()> {
-        let (objects_dir, staging_dir) = (self.objects_dir(), self.workshop_dir());
-        let mut batch = loose::Batch::new(&objects_dir, &staging_dir, objects.hash());
+        let mut batch = loose::Batch::new(self.objects_dir(), self.workshop_dir(), objects.hash());
         let (tree, mut tip) = (batch.add(Kind::Tree, b"")?, refs::read(&self.dir, ARCHIVE_REF)?);
         for links in links.chunks(ARCHIVED_TOGETHER) {
             let events = links.iter().map(|link| link.events(objects)).collect::<Result<Vec<_>>>()?.concat();
@@ -108,9 +105,7 @@ impl Log {
         let run = |args: &[&str]| git::output(git::command(&self.dir).current_dir(&self.dir).args(args));
         // It may name a commit from before the boundary.
         self.drop_ref(super::sync::INCOMING_REF)?;
-        let packs = self.objects_dir().join("pack");
-        let repacking = File::open(&packs).at("open", &packs)?;
-        repacking.lock().at("lock", &packs)?;
+        let _repacking = DirLock::acquire(&self.packs_dir())?;
         self.settle()?;
         run(&["repack", "-a", "-d", "-n", "-q", "--depth=8", "--no-write-bitmap-index"])?;
         // Beside a writer, pruning could take a commit that is about to be named.

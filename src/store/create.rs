@@ -4,12 +4,10 @@ use std::collections::BTreeMap;
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
-use std::rc::Rc;
 
 use jiff::Timestamp;
 
 use super::commit::Draft;
-use super::objects::Objects;
 use super::{Log, Result};
 use crate::sys::lock::DirLock;
 use crate::sys::{Context, IoContext, durable};
@@ -33,7 +31,7 @@ impl Log {
         if self.head()?.reference.is_none() {
             let repository = gix::open_opts(repository, gix::open::Options::isolated()).doing("open the repository")?;
             self.lay_out(repository.object_hash())?;
-            let objects = Rc::new(Objects::new(self.objects_dir(), repository.object_hash()));
+            let objects = self.objects(repository.object_hash());
             self.write_checkpoint(&objects, None, None, BTreeMap::new(), &Draft::bare("the hub was created", now))?;
         }
         self.rename(None)?;

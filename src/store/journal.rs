@@ -4,7 +4,7 @@
 //! flush of their own. And each record also holds the rows that its commit changed, so that a reader replays nothing.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
@@ -107,11 +107,7 @@ impl<'a> Journal<'a> {
 
 /// Empty if there is no journal.
 pub fn read(path: &Path) -> sys::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    if let Some(mut file) = sys::if_exists(File::open(path)).at("read", path)? {
-        file.read_to_end(&mut bytes).at("read", path)?;
-    }
-    Ok(bytes)
+    Ok(sys::if_exists(std::fs::read(path)).at("read", path)?.unwrap_or_default())
 }
 
 /// What follows the last whole record. Any write changes it, so a reader need not read the records again to know.

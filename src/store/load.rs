@@ -107,7 +107,7 @@ impl Log {
         };
         let known = self.recall.checkpoint.take().filter(|it| it.tree == journal.tree);
         let checkpoint = known.unwrap_or_else(|| {
-            let objects = Rc::new(Objects::new(self.objects_dir(), journal.base.kind()));
+            let objects = self.objects(journal.base.kind());
             Rc::new(Checkpoint::new(objects, journal.tree, Some(journal.hot_shards())))
         });
         self.recall.checkpoint.replace(Some(checkpoint.clone()));
@@ -122,7 +122,7 @@ impl Log {
     }
 
     pub(super) fn tail_from_git(&self, tip: ObjectId) -> Result<Tail<'static>> {
-        let objects = Rc::new(Objects::new(self.objects_dir(), tip.kind()));
+        let objects = self.objects(tip.kind());
         let tree = Commit::decode(&objects.read(&tip)?, tip.kind())?.tree();
         let checkpoint = Rc::new(Checkpoint::new(objects.clone(), tree, None));
         checkpoint.check_format()?;

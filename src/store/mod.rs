@@ -22,6 +22,7 @@ pub mod sync;
 mod watch;
 
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 pub use compact::Compaction;
 pub use history::Stretch;
@@ -71,6 +72,16 @@ impl Log {
 
     fn objects_dir(&self) -> PathBuf {
         self.dir.join("objects")
+    }
+
+    /// A view of the objects that has not listed the packs yet.
+    fn objects(&self, hash: gix::hash::Kind) -> Rc<objects::Objects> {
+        Rc::new(objects::Objects::new(self.objects_dir(), hash))
+    }
+
+    /// Whoever repacks holds the lock on it.
+    fn packs_dir(&self) -> PathBuf {
+        self.objects_dir().join("pack")
     }
 
     fn journal_file(&self) -> PathBuf {

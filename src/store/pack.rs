@@ -49,6 +49,6 @@ impl Pack {
         let mut index = git::command(&log.dir);
         index.args(["-c", "core.fsync=all", "-c", "core.fsyncMethod=fsync", "index-pack", "--stdin"]);
         git::output_given(&mut index, &bytes)?;
-        durable::flush_all(&[log.objects_dir().join("pack")])
+        durable::flush_all(&[log.packs_dir()])
     }
 }

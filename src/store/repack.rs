@@ -15,7 +15,7 @@ impl Log {
             return;
         }
         // git inherits the locked directory as its input, so the lock lasts exactly as long as the repack does.
-        let Some(lock) = File::open(self.objects_dir().join("pack")).ok().filter(|dir| dir.try_lock().is_ok()) else {
+        let Some(lock) = File::open(self.packs_dir()).ok().filter(|dir| dir.try_lock().is_ok()) else {
             return;
         };
         let mut repack = git::command(&self.dir);

@@ -83,7 +83,7 @@ impl Log {
             return Err(Error::NewerFormat(format));
         }
         let hash = gix::open_opts(&self.dir, gix::open::Options::isolated()).doing("open the log")?.object_hash();
-        let objects = Rc::new(Objects::new(self.objects_dir(), hash));
+        let objects = self.objects(hash);
         let recover = |tip| self.recover(&objects, tip, &home);
         let Recovered { first, is_cut, tip, state, shards } = match refs::read(&self.dir, LOG_REF)?.and_then(recover) {
             Some(found) => found,

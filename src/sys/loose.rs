@@ -17,16 +17,16 @@ pub fn path_of(objects_dir: &Path, id: &oid) -> PathBuf {
 }
 
 /// Objects that are written to a staging directory and then moved into place together.
-pub struct Batch<'a> {
-    objects_dir: &'a Path,
-    staging_dir: &'a Path,
+pub struct Batch {
+    objects_dir: PathBuf,
+    staging_dir: PathBuf,
     hash: gix::hash::Kind,
     staged: BTreeSet<ObjectId>,
 }
 
-impl<'a> Batch<'a> {
+impl Batch {
     /// `staging_dir` is on the same file system, and the caller's lock keeps other writers out of it.
-    pub fn new(objects_dir: &'a Path, staging_dir: &'a Path, hash: gix::hash::Kind) -> Self {
+    pub fn new(objects_dir: PathBuf, staging_dir: PathBuf, hash: gix::hash::Kind) -> Self {
         Self { objects_dir, staging_dir, hash, staged: BTreeSet::new() }
     }
 
@@ -42,15 +42,20 @@ impl<'a> Batch<'a> {
         Ok(id)
     }
 
+    /// How many objects have been added since it was last published.
+    pub fn waiting(&self) -> usize {
+        self.staged.len()
+    }
+
     /// Moves the objects into place, and makes them durable: content first, so that no name ever leads to less.
-    pub fn publish_flushed(mut self) -> Result<()> {
+    pub fn publish_flushed(&mut self) -> Result<()> {
         durable::flush_all(&self.staged.iter().map(|id| self.staged_path(id)).collect::<Vec<_>>())?;
         let dirs = self.move_into_place()?;
         durable::flush_all(&Vec::from_iter(dirs))
     }
 
     /// Moves the objects into place, for a caller that has a durable copy elsewhere.
-    pub fn publish(mut self) -> Result<()> {
+    pub fn publish(&mut self) -> Result<()> {
         self.move_into_place().map(drop)
     }
 
@@ -62,13 +67,13 @@ impl<'a> Batch<'a> {
     fn move_into_place(&mut self) -> Result<BTreeSet<PathBuf>> {
         let mut dirs = BTreeSet::new();
         while let Some(&id) = self.staged.first() {
-            let target = path_of(self.objects_dir, &id);
+            let target = path_of(&self.objects_dir, &id);
             let dir = target.parent().expect("an object lies in a fan-out directory");
             // A concurrent repack removes fan-out directories as they empty, so one attempt may not be enough.
             while if_exists(fs::rename(self.staged_path(&id), &target)).at("write", &target)?.is_none() {
                 fs::symlink_metadata(self.staged_path(&id)).at("read", self.staged_path(&id))?;
                 durable::ensure_dir(dir)?;
-                dirs.insert(self.objects_dir.to_owned());
+                dirs.insert(self.objects_dir.clone());
             }
             dirs.insert(dir.to_owned());
             self.staged.remove(&id);
@@ -77,7 +82,7 @@ impl<'a> Batch<'a> {
     }
 }
 
-impl Drop for Batch<'_> {
+impl Drop for Batch {
     fn drop(&mut self) {
         for id in &self.staged {
             let _ = fs::remove_file(self.staged_path(id));

@@ -163,8 +163,7 @@ pub fn walk_novel(
 pub struct Objects<'a> {
     refs: &'a TurnRefs<'a>,
     dir: &'a Path,
-    batch: Batch<'a>,
-    batch_len: usize,
+    batch: Batch,
     ensured: HashSet<ObjectId>,
     /// A turn's ref leads to these, so they have been flushed and `git gc` keeps them.
     reachable: HashSet<ObjectId>,
@@ -173,12 +172,11 @@ pub struct Objects<'a> {
 
 impl<'a> Objects<'a> {
     pub fn new(refs: &'a TurnRefs, objects_dir: &'a Path) -> Self {
-        let batch = Batch::new(objects_dir, &refs.staging_dir, refs.repository.hash);
+        let batch = Batch::new(objects_dir.into(), refs.staging_dir.clone(), refs.repository.hash);
         Self {
             refs,
             dir: objects_dir,
             batch,
-            batch_len: 0,
             ensured: HashSet::new(),
             reachable: HashSet::new(),
             unflushed: Vec::new(),
@@ -191,11 +189,8 @@ impl<'a> Objects<'a> {
 
     /// Makes everything so far durable.
     pub fn publish(&mut self) -> Result<()> {
-        let next = Batch::new(self.dir, &self.refs.staging_dir, self.refs.repository.hash);
-        self.batch_len = 0;
-        std::mem::replace(&mut self.batch, next).publish_flushed()?;
-        // One that is gone has been packed, and git flushes packs.
-        durable::flush_all(&self.unflushed.drain(..).filter(|path| path.exists()).collect::<Vec<_>>())
+        self.batch.publish_flushed()?;
+        durable::flush_all(&std::mem::take(&mut self.unflushed))
     }
 
     pub fn object(&mut self, kind: Kind, data: Vec<u8>) -> Result<ObjectId> {
@@ -211,8 +206,7 @@ impl<'a> Objects<'a> {
         if !(self.refs.repository.is_sound(id, kind)? && (self.reachable.contains(&id) || self.freshen(id))) {
             let Some(data) = data()? else { return Ok(false) };
             self.batch.add(kind, &data)?;
-            self.batch_len += 1;
-            if self.batch_len == BATCH_OBJECTS {
+            if self.batch.waiting() == BATCH_OBJECTS {
                 self.publish()?;
             }
         }

@@ -1,7 +1,6 @@
 //! Taking in what was fetched. The new chain is built beside the log, and writers wait only while the two are swapped.
 
 use std::collections::{HashMap, HashSet};
-use std::rc::Rc;
 
 use gix::ObjectId;
 
@@ -35,7 +34,7 @@ fn blame_remote(err: Error) -> Error {
 impl Log {
     /// Whether the fetched commits are all of the remote's, or at least start before this clone's first event.
     pub(super) fn can_join_at(&self, incoming: ObjectId) -> Result<bool> {
-        let (objects, home) = (Rc::new(Objects::new(self.objects_dir(), incoming.kind())), self.state()?.user().clone);
+        let (objects, home) = (self.objects(incoming.kind()), self.state()?.user().clone);
         let links = self.links(&objects, incoming)?;
         Ok(links[0].parent.is_none() || state_at(&objects, from_first_checkpoint(&links)?.0.tree, home).sequence() == 0)
     }
@@ -49,7 +48,7 @@ impl Log {
         conclude: Conclude<'_>,
     ) -> Result<()> {
         let (tip, local) = self.settled()?;
-        let (objects, home) = (Rc::new(Objects::new(self.objects_dir(), tip.kind())), local.user().clone);
+        let (objects, home) = (self.objects(tip.kind()), local.user().clone);
         let seen = tracking.tip.map(|it| it.0);
         let (base, mut ours) = self.links_since(&objects, tip, |id| Some(id) == seen)?;
         if incoming.is_some() && incoming == base {
