@@ -61,6 +61,13 @@ pub fn output_given(command: &mut Command, input: &[u8]) -> Result<Vec<u8>> {
     checked(child.wait_with_output())
 }
 
+/// For a command that git may refuse. The inner error is its reason, on one line.
+pub fn attempt(command: &mut Command) -> Result<Result<(), String>> {
+    let output = command.stdin(Stdio::null()).output().doing("run git")?;
+    let reason = || String::from_utf8_lossy(&output.stderr).trim().trim_start_matches("fatal: ").replace('\n', " ");
+    Ok(output.status.success().then_some(()).ok_or_else(reason))
+}
+
 /// Starts housekeeping that outlives this process and yields to all other work.
 pub fn in_background(command: &mut Command) {
     const LOWEST_PRIORITY: i32 = 19;

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -88,7 +88,7 @@ impl Worktree {
 }
 
 impl IndexLock<'_> {
-    /// What the real index has at these paths. One that is only intended to be added is absent.
+    /// What the real index has at these paths. One that is only intended to be added shows as empty.
     pub fn entries(&self, paths: &[&RepoPath]) -> Result<HashMap<RepoPath, Content>> {
         let mut command = git::in_worktree(self.tree.top()?);
         command.args(["--literal-pathspecs", "ls-files", "--stage", "-z", "--"]);
@@ -171,7 +171,7 @@ impl IndexLock<'_> {
 
     fn plumbing(&self, index: &Path) -> Result<Command> {
         let mut command = git::in_worktree(self.tree.top()?);
-        command.env("GIT_INDEX_FILE", PathBuf::from(index)).args(["-c", "core.hooksPath=/dev/null"]);
+        command.env("GIT_INDEX_FILE", index).args(["-c", "core.hooksPath=/dev/null"]);
         Ok(command)
     }
 

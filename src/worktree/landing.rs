@@ -5,7 +5,6 @@ use gix::bstr::ByteSlice;
 use gix::objs::{FindExt, Kind, Write};
 
 use super::Worktree;
-use super::linked::attempt;
 use super::overlay::Overlay;
 use crate::model::content::Oid;
 use crate::sys::{Context, Result, git};
@@ -56,13 +55,13 @@ impl Worktree {
     pub fn fast_forward(&self, to: Oid) -> Result<Result<(), String>> {
         let mut command = git::in_worktree(self.top()?);
         command.args(["merge", "--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore"]);
-        attempt(command.arg(to.to_string()))
+        git::attempt(command.arg(to.to_string()))
     }
 
     /// For a branch that is checked out nowhere. Git refuses if it is no longer at `from`.
     pub fn move_branch(&self, name: &str, from: Oid, to: Oid) -> Result<Result<(), String>> {
         let mut command = git::command(&self.project.git_dir);
         command.args(["update-ref", "-m", "ahub land", &format!("refs/heads/{name}")]);
-        attempt(command.args([to.to_string(), from.to_string()]))
+        git::attempt(command.args([to.to_string(), from.to_string()]))
     }
 }

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use gix::bstr::ByteSlice;
 
@@ -52,17 +52,17 @@ impl Worktree {
             None if self.local_branch(branch)?.is_none() => command.args(["-b", branch, "--"]).arg(dir),
             None => command.arg("--").arg(dir).arg(branch),
         };
-        attempt(&mut command)
+        git::attempt(&mut command)
     }
 
     /// Git refuses if it sees changes, or a lock. It deletes ignored files without a word.
     pub fn remove_linked(&self, dir: &Path) -> Result<Result<(), String>> {
-        attempt(self.git()?.args(["worktree", "remove", "--"]).arg(dir))
+        git::attempt(self.git()?.args(["worktree", "remove", "--"]).arg(dir))
     }
 
     /// Git refuses if another work tree has it checked out.
     pub fn delete_branch(&self, name: &str) -> Result<Result<(), String>> {
-        attempt(self.git()?.args(["branch", "--delete", "--force", "--quiet", "--", name]))
+        git::attempt(self.git()?.args(["branch", "--delete", "--force", "--quiet", "--", name]))
     }
 
     pub fn mark_own_branch(&self, name: &str) -> Result<()> {
@@ -121,10 +121,4 @@ impl Worktree {
     fn git(&self) -> Result<Command> {
         self.top().map(git::in_worktree)
     }
-}
-
-pub(super) fn attempt(command: &mut Command) -> Result<Result<(), String>> {
-    let output = command.stdin(Stdio::null()).output().doing("run git")?;
-    let complaint = || output.stderr.to_str_lossy().trim().trim_start_matches("fatal: ").replace('\n', " ");
-    Ok(output.status.success().then_some(()).ok_or_else(complaint))
 }

@@ -1,9 +1,9 @@
 //! Merges: those that HEAD has lately had, and those on the base branch that it lacks.
 
-use gix::ObjectId;
 use gix::bstr::ByteSlice;
 use jiff::Timestamp;
 
+use super::revisions::commits_in;
 use super::{Line, Worktree};
 use crate::model::content::Oid;
 use crate::model::path::WorktreeName;
@@ -81,8 +81,4 @@ impl Worktree {
         };
         Ok(url.and_then(|url| page(gix::url::parse(url.as_bstr()).ok()?)))
     }
-}
-
-fn commits_in(lines: &[u8]) -> Vec<Oid> {
-    lines.lines().filter_map(|hex| ObjectId::from_hex(hex).ok()).map(Oid).collect()
 }

@@ -68,11 +68,8 @@ impl Worktree {
 
         let rev_list = |args: &[&str], input: String| {
             let mut command = git::command(&self.project.git_dir);
-            let ids = git::output_given(
-                command.args(["rev-list", "--ignore-missing", "--stdin"]).args(args),
-                input.as_bytes(),
-            )?;
-            Ok(ids.lines().filter_map(|hex| ObjectId::from_hex(hex).ok()).map(Oid).collect::<Vec<_>>())
+            command.args(["rev-list", "--ignore-missing", "--stdin"]).args(args);
+            git::output_given(&mut command, input.as_bytes()).map(|ids| commits_in(&ids))
         };
         let lines = |prefix: &str, ids: &BTreeSet<Oid>| {
             ids.iter().map(|id| format!("{prefix}{id}\n")).collect::<Vec<_>>().concat()
@@ -195,6 +192,11 @@ impl Worktree {
         }
         Ok(blamed)
     }
+}
+
+/// From lines that each hold an id.
+pub(super) fn commits_in(lines: &[u8]) -> Vec<Oid> {
+    lines.lines().filter_map(|hex| ObjectId::from_hex(hex).ok()).map(Oid).collect()
 }
 
 /// From the octal mode and the hex id that git's plumbing prints.
