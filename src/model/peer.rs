@@ -225,7 +225,9 @@ impl PeerFact {
             Self::Detached { peer, presence: Presence::Clearing(_) } => (peer, "cleared its conversation"),
             Self::Detached { peer, .. } => (peer, "went offline"),
             Self::Paused { peer } => (peer, "was paused"),
-            Self::Refused { peer, command } => return format!("{} was refused `ahub {}`", state.short(peer), inert(command)),
+            Self::Refused { peer, command } => {
+                return format!("{} was refused `ahub {}`", state.short(peer), inert(command));
+            }
             Self::Asked { peer, ask } => {
                 return format!("{} asks for permission: `ahub permit {} allow|deny`", state.short(peer), ask.number);
             }

@@ -157,8 +157,7 @@ impl Log {
         let wants_pack = shards.len() > MAX_LOOSE_SHARDS;
         let no_repack = if wants_pack { DirLock::try_acquire(&self.packs_dir())? } else { None };
         let is_large = no_repack.is_some();
-        let (mut batch, mut pack) =
-            (self.batch(objects), Pack::new(objects.hash()));
+        let (mut batch, mut pack) = (self.batch(objects), Pack::new(objects.hash()));
         let mut add = |kind, bytes: &[u8]| if is_large { pack.add(kind, bytes) } else { batch.add(kind, bytes) };
         let tree = checkpoint::write(objects, old_tree, shards, &mut add)?;
         let id = add(Kind::Commit, &draft.encode(&tree, parent, true))?;

@@ -1,6 +1,5 @@
 //! Dropping the commits before a checkpoint. The state is untouched, and so is the remote.
 
-
 use gix::ObjectId;
 use gix::objs::Kind;
 use jiff::Timestamp;

@@ -143,7 +143,8 @@ impl Decision<'_> {
         let peer = self.known_peer(id)?;
         let is_spent = reading.used >= 1.0;
         let is_waived =
-            peer.quota.waived_until.is_some_and(|until| reading.resets.duration_since(until) < NOTABLE_SHIFT) && !is_spent;
+            peer.quota.waived_until.is_some_and(|until| reading.resets.duration_since(until) < NOTABLE_SHIFT)
+                && !is_spent;
         if reading.used < self.team.budget_gate || reading.resets <= self.now || is_waived {
             return Ok(());
         }

@@ -8,8 +8,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{ClassRoute, Reading, Role, Team, Window};
 use crate::model::board::{
-    Check, CheckState, Class, Conditions, Draft, Files, Note, Plan, Proposal, Review, Submission, Task,
-    TaskFact, TaskState, Verdict,
+    Check, CheckState, Class, Conditions, Draft, Files, Note, Plan, Proposal, Review, Submission, Task, TaskFact,
+    TaskState, Verdict,
 };
 use crate::model::decision::Decision;
 use crate::model::event::{Event, Fact};
