@@ -7,6 +7,7 @@ mod caller;
 mod checks;
 pub mod commits;
 pub mod conflicts;
+mod contents;
 pub mod crew;
 pub mod deliverables;
 mod desk;

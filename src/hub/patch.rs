@@ -1,8 +1,7 @@
 //! Changes in git's patch format.
 
 use super::Result;
-use super::conflicts::text_of;
-use crate::model::content::Content;
+use super::contents::{runs, version_of};
 use crate::model::lines;
 use crate::model::path::RepoPath;
 use crate::model::turns::Recorded;
@@ -11,15 +10,11 @@ use crate::worktree::Worktree;
 
 /// One file's touches. Those whose contents are not stored are left out.
 pub(super) fn patch_of_touches(tree: &Worktree, touches: &[&Recorded]) -> Result<String> {
-    let version = |content: Content| {
-        Ok::<_, super::Error>(text_of(tree, content)?.map(|text| content.mode().map(|mode| (text, mode))))
-    };
     let mut text = String::new();
-    // Others' edits may lie between them, so only those that follow on are shown as one.
-    for run in touches.chunk_by(|a, b| a.change().after == b.change().before) {
-        if let Some((before, after)) = version(run[0].change().before)?.zip(version(run[run.len() - 1].change().after)?)
-        {
-            text += &patch(run[0].path(), &before, &after);
+    for (first, last) in runs(touches) {
+        let versions = version_of(tree, first.change().before)?.zip(version_of(tree, last.change().after)?);
+        if let Some((before, after)) = versions {
+            text += &patch(first.path(), &before, &after);
         }
     }
     Ok(text)

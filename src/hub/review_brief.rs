@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::board::TaskView;
 use super::commits::task_diff::{Diff, DiffView};
-use super::conflicts::text_of;
+use super::contents::text_of;
 use super::{Hub, Result};
 use crate::model::id::TaskRef;
 use crate::model::path::RepoPath;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Result;
-use super::conflicts::text_of;
+use super::contents::{runs, texts_of, version_of};
 use super::undo::UndoError;
 use crate::model::content::Content;
 use crate::model::lines::{self, LineRanges};
@@ -41,8 +41,7 @@ impl File<'_> {
     pub fn without(&self, chosen: &[&Recorded], current: &Version) -> Result<Result<Version, Obstacle>> {
         let mut result = current.clone();
         // Touches that follow on from each other go as one, so that a state between them cannot clash.
-        for run in chosen.chunk_by(|a, b| a.change().after == b.change().before).rev() {
-            let (first, last) = (run[0], run[run.len() - 1]);
+        for (first, last) in runs(chosen).rev() {
             let (before, after) =
                 (self.version(first, first.change().before)?, self.version(last, last.change().after)?);
             match revert(&before, &after, &result) {
@@ -57,8 +56,7 @@ impl File<'_> {
 
     pub fn version(&self, touch: &Recorded, content: Content) -> Result<Version> {
         let lost = || UndoError::Lost { turn: self.state.short(touch.turn()), path: self.path.clone() };
-        let text = text_of(self.tree, content)?.ok_or_else(lost)?;
-        Ok(content.mode().map(|mode| (text, mode)))
+        Ok(version_of(self.tree, content)?.ok_or_else(lost)?)
     }
 
     /// Finds who has changed the clashing lines since `touch`. The clash's lines are those of `partly_undone`.
@@ -83,7 +81,7 @@ impl File<'_> {
         let mut authorship = Authorship::new(after, current);
         let mut culprits = Vec::new();
         for other in &later {
-            let texts = text_of(self.tree, other.change().before)?.zip(text_of(self.tree, other.change().after)?);
+            let texts = texts_of(self.tree, other.change())?;
             let marks = texts.map(|(before, after)| authorship.claim(&before, &after)).unwrap_or_default();
             if marks.lines(authorship.total_lines()).any(|line| clashing.contains(&line)) {
                 culprits.push(other);

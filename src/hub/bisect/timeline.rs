@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use crate::hub::Result;
+use crate::hub::contents::runs;
 use crate::hub::desk::ref_name;
 use crate::hub::turns::by_path;
 use crate::model::content::{Content, Oid};
@@ -131,9 +132,7 @@ impl<'a> Timeline<'a> {
         touches.sort_by_key(|it| (it.seq, it.id.1));
         let (mut files, mut failed) = (Vec::new(), BTreeSet::new());
         for (path, touches) in by_path(touches.into_iter().copied().cloned()) {
-            let runs = touches.chunk_by(|a, b| a.change().after == b.change().before);
-            let mut moves: Vec<_> =
-                runs.map(|run| [run[0].change().before, run[run.len() - 1].change().after]).collect();
+            let mut moves: Vec<_> = runs(&touches).map(|(first, last)| [first.change().before, last.change().after]).collect();
             if direction == Direction::TakeBack {
                 moves = moves.into_iter().rev().map(|[before, after]| [after, before]).collect();
             }

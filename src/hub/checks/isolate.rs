@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use gix::bstr::ByteSlice;
 
 use crate::hub::commits::task_diff::touches_for;
+use crate::hub::contents::runs;
 use crate::hub::rewind::File;
 use crate::hub::turns::by_path;
 use crate::hub::{Error, Result};
@@ -74,8 +75,7 @@ fn replay(file: &File<'_>, overlay: &Overlay<'_>, start: Content, touches: &[Rec
     let first_new = touches.iter().rposition(|it| it.change().after == start).map_or(0, |at| at + 1);
     let mut result = file.version(&touches[0], start)?;
     let has_crlf = |version: &Version| version.as_ref().is_some_and(|(text, _)| text.contains_str("\r\n"));
-    for run in touches[first_new..].chunk_by(|a, b| a.change().after == b.change().before) {
-        let (first, last) = (&run[0], &run[run.len() - 1]);
+    for (first, last) in runs(&touches[first_new..]) {
         let mut ends = [file.version(first, first.change().before)?, file.version(last, last.change().after)?];
         // Touches hold the bytes on disk, where git may have converted the line endings.
         if has_crlf(&ends[0]) && !has_crlf(&result) {

@@ -7,7 +7,7 @@ use gix::bstr::ByteSlice;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::hub::conflicts::text_of;
+use crate::hub::contents::texts_of;
 use crate::hub::{Error, Hub, Result};
 use crate::model::commits::{Author, Credit};
 use crate::model::content::{Content, Oid};
@@ -139,7 +139,7 @@ fn uncommitted_authors(
         if credit.is_complete() {
             break;
         }
-        if let Some((before, after)) = text_of(tree, touch.change().before)?.zip(text_of(tree, touch.change().after)?) {
+        if let Some((before, after)) = texts_of(tree, touch.change())? {
             credit.offer(&before, &after, |_| Some(Author::of(touch)));
         }
     }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::COMMITTING_VARIABLE;
-use crate::hub::conflicts::text_of;
+use crate::hub::contents::{text_of, texts_of, version_of};
 use crate::hub::rewind::{File, Obstacle};
 use crate::hub::turns::{ChangeKind, FileView};
 use crate::hub::{Caller, Error, Hub, Result};
@@ -267,7 +267,7 @@ fn uncommitted_touches(file: &File<'_>, head: Content, text: &[u8]) -> Result<Ve
     let mut authorship = Authorship::new(&text_of(file.tree, head)?.unwrap_or_default(), text);
     let mut open = Vec::new();
     for touch in touches.into_iter().rev() {
-        let texts = text_of(file.tree, touch.change().before)?.zip(text_of(file.tree, touch.change().after)?);
+        let texts = texts_of(file.tree, touch.change())?;
         let has_lines_left = texts.is_some_and(|(before, after)| !authorship.claim(&before, &after).0.is_empty());
         // One with no lines left was either committed or overwritten, and a later commit of its author's settles which.
         let mut later_shares = commits.iter().filter(|it| it.seq > touch.seq).flat_map(|it| &it.files[file.path]);
@@ -286,9 +286,7 @@ fn unless_placeholder(version: Version, head: &Version) -> Version {
 }
 
 fn version(tree: &Worktree, content: Content) -> Result<Version> {
-    let text =
-        text_of(tree, content)?.ok_or_else(|| crate::sys::Error::failed("read a blob", "it is missing or damaged"))?;
-    Ok(content.mode().map(|mode| (text, mode)))
+    Ok(version_of(tree, content)?.ok_or_else(|| crate::sys::Error::failed("read a blob", "it is missing or damaged"))?)
 }
 
 /// What the real index should hold once `files` are committed, so that what was staged is still exactly what is staged.

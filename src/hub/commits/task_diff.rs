@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::hub::conflicts::text_of;
+use crate::hub::contents::texts_of;
 use crate::hub::patch::{patch, patch_of_touches};
 use crate::hub::rewind::File;
 use crate::hub::turns::{FileView, by_path};
@@ -110,7 +110,7 @@ fn committed_part(state: &State, tree: &Worktree, task: &Task, expired: &BTreeSe
 
 /// A commit's change to a file, cut down to the lines that `shares` hold and those that they replace.
 fn share_of(tree: &Worktree, change: &Change, shares: &[&Share]) -> Result<String> {
-    let Some((before, after)) = text_of(tree, change.before)?.zip(text_of(tree, change.after)?) else {
+    let Some((before, after)) = texts_of(tree, change)? else {
         return Ok(String::new());
     };
     let (old, new) = (lines::split(&before), lines::split(&after));

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::guard::{paragraph, without_redundant_claims};
-use super::{Stake, Survey, Work, place, text_of};
+use super::{Stake, Survey, Work, place};
 use crate::hub::Result;
+use crate::hub::contents::text_of;
 use crate::model::content::Change;
 use crate::model::decision::Decision;
 use crate::model::id::{PeerId, TurnId};

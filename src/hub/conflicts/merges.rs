@@ -6,7 +6,8 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{stands, text_of};
+use super::stands;
+use crate::hub::contents::texts_of;
 use crate::hub::{Hub, Result};
 use crate::model::decision::Decision;
 use crate::model::id::{PeerId, PeerRef};
@@ -217,7 +218,7 @@ impl<'a> Party<'a> {
             if authorship.is_exhausted() {
                 break;
             }
-            let texts = text_of(self.tree, touch.change().before)?.zip(text_of(self.tree, touch.change().after)?);
+            let texts = texts_of(self.tree, touch.change())?;
             let marks = texts.map(|(before, after)| authorship.claim(&before, &after)).unwrap_or_default();
             if !marks.0.is_empty() && marks.ranges(total).adjoins(&lines) {
                 peers.insert(touch.peer);

@@ -14,9 +14,11 @@ pub(super) use guard::{Intent, paragraph};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub(super) use super::contents::text_of;
+use super::contents::texts_of;
 use super::{Hub, Result};
 use crate::model::board::Claim;
-use crate::model::content::{Content, Oid};
+use crate::model::content::Oid;
 use crate::model::id::{CloneName, PeerId, PeerRef, TaskId, TaskRef, TurnId, TurnRef};
 use crate::model::lines::{self, LineRanges};
 use crate::model::path::{RepoPath, WorktreeName};
@@ -248,11 +250,7 @@ impl<'a> Survey<'a> {
             if authorship.is_exhausted() || (head.is_some() && touch.change().after.blob() == head) {
                 break;
             }
-            let Some((before, after)) =
-                text_of(self.tree, touch.change().before)?.zip(text_of(self.tree, touch.change().after)?)
-            else {
-                continue;
-            };
+            let Some((before, after)) = texts_of(self.tree, touch.change())? else { continue };
             let marks = authorship.claim(&before, &after);
             if !marks.0.is_empty() {
                 authors.push((touch, marks));
@@ -264,15 +262,6 @@ impl<'a> Survey<'a> {
 
 fn stands(touch: &Recorded) -> bool {
     !touch.undone && touch.touch.origin != Origin::Undo && touch.change().uncovered().is_none()
-}
-
-/// Empty for a path that is absent, and `None` if the bytes were never stored or have been lost.
-pub(super) fn text_of(tree: &Worktree, content: Content) -> Result<Option<Vec<u8>>> {
-    Ok(match content {
-        Content::Absent => Some(Vec::new()),
-        Content::Present { blob, .. } => tree.blob(blob)?,
-        Content::NotCovered(_) => None,
-    })
 }
 
 impl Hub {

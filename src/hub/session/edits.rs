@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use super::{Advice, HookEvent};
-use crate::hub::conflicts::{Intent, text_of};
+use crate::hub::conflicts::Intent;
+use crate::hub::contents::text_of;
 use crate::hub::desk::{Desk, OpenCall, Start, new_call};
 use crate::hub::{Hub, Result};
 use crate::model::content::{Change, Content, Mode};
