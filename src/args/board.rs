@@ -5,9 +5,8 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 
 use super::{Reader, word};
-use crate::hub::board::{self, TypedPlan};
-use crate::hub::commits::task_diff;
-use crate::hub::{Error, Request, Result, planning, review_brief};
+use crate::hub::board::{self, OnTask, TypedPlan};
+use crate::hub::{Error, Request, Result, planning};
 use crate::model::board::{Class, Priority, Review, TaskState, Verdict};
 use crate::model::id::{PeerRef, TaskRef};
 use crate::model::text::{Words, list, quoted};
@@ -201,7 +200,7 @@ impl Command {
             }
             Self::Task(task) => task.into_request()?,
             Self::Review { command: Some(ReviewCommand::Brief { id }), .. } => {
-                Request::ReviewBrief(review_brief::ReviewBrief { task: id })
+                Request::ReviewBrief(OnTask { task: id })
             }
             Self::Review { id, verdict, note, unmet, .. } => {
                 let (task, verdict) = id.zip(verdict).expect("clap requires both");
@@ -228,8 +227,8 @@ impl Task {
             Self::Done { id, summary, paths, evidence } => {
                 Request::Done(board::Done { task: id, summary, paths, evidence })
             }
-            Self::Show { id } => Request::ShowTask(board::Show { task: id }),
-            Self::Diff { id, .. } => Request::TaskDiff(task_diff::Diff { task: id }),
+            Self::Show { id } => Request::ShowTask(OnTask { task: id }),
+            Self::Diff { id, .. } => Request::TaskDiff(OnTask { task: id }),
             Self::Assign { id, peer, role } => {
                 Request::Assign(board::Assign { task: id, peer, to_review: role == Part::Reviewer })
             }
@@ -238,7 +237,7 @@ impl Task {
                 Request::Escalate(board::Escalate { task: id, reason: reason.unwrap_or_default() })
             }
             Self::Priority { id, priority } => Request::Prioritise(planning::Prioritise { task: id, priority }),
-            Self::Unassign { id } => Request::Unassign(board::Unassign { task: id }),
+            Self::Unassign { id } => Request::Unassign(OnTask { task: id }),
             Self::Cancel { id, reason, superseded_by } => {
                 Request::Cancel(board::Cancel { task: id, reason: reason.unwrap_or_default(), superseded_by })
             }

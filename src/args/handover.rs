@@ -6,7 +6,8 @@ use clap::{Args, Subcommand};
 
 use super::board::Plan;
 use super::word;
-use crate::hub::handover::{self, OnTask, Remark};
+use crate::hub::board::OnTask;
+use crate::hub::handover::{self, Remark};
 use crate::hub::{Request, preflight};
 use crate::model::board::{CheckpointKind, Remedy, RequestState};
 use crate::model::id::{MessageRef, TaskRef};

@@ -4,7 +4,8 @@ use clap::Subcommand;
 use jiff::SignedDuration;
 
 use super::word;
-use crate::hub::team::{Explain, ResumeBudget, SetBudget, ShowBudget};
+use crate::hub::board::OnTask;
+use crate::hub::team::{ResumeBudget, SetBudget, ShowBudget};
 use crate::hub::{Request, settings};
 use crate::model::id::{PeerRef, TaskRef};
 use crate::model::team::Window;
@@ -86,7 +87,7 @@ fn share(text: &str) -> Result<f64, &'static str> {
 impl Command {
     pub fn into_request(self) -> Request {
         match self {
-            Self::Route(Route::Explain { id }) => Request::Explain(Explain { task: id }),
+            Self::Route(Route::Explain { id }) => Request::Explain(OnTask { task: id }),
             Self::Budget { command: None } => Request::Budget(ShowBudget {}),
             Self::Budget { command: Some(Budget::Set { peer, used, resets_in, window }) } => {
                 Request::SetBudget(SetBudget { peer, used, window, resets_in })

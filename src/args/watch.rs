@@ -4,8 +4,8 @@ use clap::{Args, Subcommand};
 use jiff::Timestamp;
 
 use super::Reader;
+use crate::hub::board::OnTask;
 use crate::hub::briefing::{Acknowledge, Brief, Narrate, Overview};
-use crate::hub::handover::OnTask;
 use crate::hub::{Request, orders, watchdog};
 use crate::model::id::{PeerRef, TaskRef};
 

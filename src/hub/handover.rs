@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::board::{Done, TaskView};
+use super::board::{Done, OnTask, TaskView};
 use super::{Error, Hub, Result};
 use crate::model::board::{self, CheckpointKind, Conditions, Note, Reference};
 use crate::model::id::{PeerRef, TaskId, TaskRef};
@@ -49,14 +49,6 @@ pub struct Takeover {
     #[serde(rename = "id")]
     pub task: TaskRef,
     pub generation: u32,
-}
-
-/// A task, for an operation that needs no more.
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct OnTask {
-    #[serde(rename = "id")]
-    pub task: TaskRef,
 }
 
 /// A task and some words: a reason, a question or an answer.

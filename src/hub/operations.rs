@@ -78,7 +78,7 @@ operations! {
     "board",         Reader:  Board(board::List)           => list_tasks    -> board::BoardView;
     "board columns", Reader:  Columns(columns::Filter)     => columns       -> columns::ColumnsView;
     "board graph",   Reader:  Graph(columns::Filter)       => graph         -> columns::GraphView;
-    "task show",     Reader:  ShowTask(board::Show)        => show_task     -> board::TaskView;
+    "task show",     Reader:  ShowTask(board::OnTask)        => show_task     -> board::TaskView;
     "task propose",  AnyPeer: Propose(board::Propose)      => propose       -> board::TaskView;
     "task accept",   AnyPeer: Accept(board::Accept)        => accept        -> board::TaskView;
     "task next",     AnyPeer: Next(board::Next)            => next          -> board::TaskView;
@@ -86,7 +86,7 @@ operations! {
     "task done",     AnyPeer: Done(board::Done)            => finish        -> board::TaskView;
     "review",        AnyPeer: Review(board::Judge)         => review        -> board::TaskView;
     "task assign",   Person:  Assign(board::Assign)        => assign        -> board::TaskView;
-    "task unassign", Person:  Unassign(board::Unassign)    => unassign      -> board::TaskView;
+    "task unassign", Person:  Unassign(board::OnTask)    => unassign      -> board::TaskView;
     "task cancel",   Planner: Cancel(board::Cancel)        => cancel        -> board::TaskView;
 
     "turns",         Reader:  Turns(turns::List)           => list_turns    -> turns::TurnsView;
@@ -98,7 +98,7 @@ operations! {
     "conflicts",     Reader:  Conflicts(merges::Merge)     => conflicts     -> merges::ConflictsView;
 
     "blame",         Reader:  Blame(blame::Blame)          => blame         -> blame::BlameView;
-    "task diff",     Reader:  TaskDiff(task_diff::Diff)    => task_diff     -> task_diff::DiffView;
+    "task diff",     Reader:  TaskDiff(board::OnTask)    => task_diff     -> task_diff::DiffView;
     "commit",        AnyPeer: Commit(commit::Commit)       => commit        -> commit::CommitOutcome;
 
     "task checkpoint", AnyPeer: Checkpoint(handover::Checkpoint) => checkpoint -> handover::CheckpointView;
@@ -106,10 +106,10 @@ operations! {
     "task question", AnyPeer: Question(handover::Remark)   => question      -> board::TaskView;
     "task answer",   Person:  Answer(handover::Remark)     => answer        -> board::TaskView;
     "task takeover", AnyPeer: Takeover(handover::Takeover) => take_over     -> board::TaskView;
-    "task join",     AnyPeer: Join(handover::OnTask)       => join          -> board::TaskView;
-    "task leave",    AnyPeer: Leave(handover::OnTask)      => leave_task    -> board::TaskView;
+    "task join",     AnyPeer: Join(board::OnTask)       => join          -> board::TaskView;
+    "task leave",    AnyPeer: Leave(board::OnTask)      => leave_task    -> board::TaskView;
     "task hold",     AnyPeer: Hold(handover::Remark)       => hold          -> board::TaskView;
-    "task resume",   AnyPeer: ResumeTask(handover::OnTask) => resume_task   -> board::TaskView;
+    "task resume",   AnyPeer: ResumeTask(board::OnTask) => resume_task   -> board::TaskView;
     "task estimate", AnyPeer: Estimate(handover::Estimate) => estimate      -> board::TaskView;
     "preflight",     Reader:  Preflight(preflight::Preflight) => preflight  -> preflight::PreflightView;
     "request list",  Reader:  Requests(preflight::ListRequests) => list_requests -> preflight::RequestsView;
@@ -139,10 +139,10 @@ operations! {
     "order list",    Reader:  Orders(orders::ListOrders)   => list_orders   -> orders::OrdersView;
     "order template", Reader:  OrderTemplate(orders::ShowTemplate) => order_template -> orders::Template;
     "order open",    Person:  OpenOrder(orders::OpenOrder) => open_order    -> board::TaskView;
-    "order confirm", Person:  ConfirmOrder(handover::OnTask) => confirm_order -> board::TaskView;
+    "order confirm", Person:  ConfirmOrder(board::OnTask) => confirm_order -> board::TaskView;
 
     "task escalate", AnyPeer: Escalate(board::Escalate)    => escalate      -> board::TaskView;
-    "review brief",  Reader:  ReviewBrief(review_brief::ReviewBrief) => review_brief -> review_brief::ReviewBriefView;
+    "review brief",  Reader:  ReviewBrief(board::OnTask) => review_brief -> review_brief::ReviewBriefView;
     "deliverables",  Reader:  Deliverables(deliverables::List) => list_deliverables -> deliverables::DeliverablesView;
     "task priority", Planner: Prioritise(planning::Prioritise) => prioritise -> board::TaskView;
     "backlog",       Planner: MoveBacklog(planning::Move)  => move_backlog  -> board::BoardView;
@@ -150,7 +150,7 @@ operations! {
     "release list",  Reader:  Releases(planning::ListReleases) => list_releases -> planning::ReleasesView;
     "release show",  Reader:  ShowRelease(planning::ShowRelease) => show_release -> planning::ReleaseView;
     "release",       Planner: ChangeRelease(planning::ChangeRelease) => change_release -> planning::ReleaseView;
-    "route explain", Reader:  Explain(team::Explain)       => explain_route -> team::RouteView;
+    "route explain", Reader:  Explain(board::OnTask)       => explain_route -> team::RouteView;
     "budget",        Reader:  Budget(team::ShowBudget)     => budget        -> team::BudgetView;
     "budget set",    Person:  SetBudget(team::SetBudget)   => set_budget    -> team::BudgetView;
     "budget resume", Person:  ResumeBudget(team::ResumeBudget) => resume_budget -> team::BudgetView;

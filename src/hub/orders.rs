@@ -4,8 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::board::{TaskLine, TaskView, place_in};
-use super::handover::OnTask;
+use super::board::{OnTask, TaskLine, TaskView, place_in};
 use super::session::Doorstep;
 use super::{Error, Hub, Result, now};
 use crate::model::board::Proposal;

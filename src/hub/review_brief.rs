@@ -1,21 +1,13 @@
 //! Everything that a reviewer needs, in one reply.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::board::TaskView;
-use super::commits::task_diff::{Diff, DiffView};
+use super::board::{OnTask, TaskView};
+use super::commits::task_diff::DiffView;
 use super::contents::text_of;
 use super::{Hub, Result};
-use crate::model::id::TaskRef;
 use crate::model::path::RepoPath;
-
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct ReviewBrief {
-    #[serde(rename = "id")]
-    pub task: TaskRef,
-}
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct ReviewBriefView {
@@ -26,7 +18,7 @@ pub struct ReviewBriefView {
 }
 
 impl Hub {
-    pub(super) fn review_brief(&self, ReviewBrief { task: name }: &ReviewBrief) -> Result<ReviewBriefView> {
+    pub(super) fn review_brief(&self, request @ OnTask { task: name }: &OnTask) -> Result<ReviewBriefView> {
         let tree = self.worktree();
         let task = self.read(|state| Ok(state.find_task(name)?))?;
         let base = if task.was_started { task.base } else { tree.head()? };
@@ -39,7 +31,7 @@ impl Hub {
         Ok(ReviewBriefView {
             task: self.task_in_full(name)?,
             guide: guide.map(|text| String::from_utf8_lossy(&text).into()),
-            changes: self.task_diff(&Diff { task: name.clone() })?,
+            changes: self.task_diff(request)?,
         })
     }
 }

@@ -4,6 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::board::OnTask;
 use super::{Error, Hub, Result, now};
 use crate::model::board::{Class, TaskState};
 use crate::model::decision::Decision;
@@ -13,13 +14,6 @@ use crate::model::schema::Time;
 use crate::model::state::State;
 use crate::model::team::{Reading, Usage, Window};
 use crate::model::text::list;
-
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Explain {
-    #[serde(rename = "id")]
-    pub task: TaskRef,
-}
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -91,7 +85,7 @@ pub struct WindowView {
 }
 
 impl Hub {
-    pub(super) fn explain_route(&self, Explain { task: name }: &Explain) -> Result<RouteView> {
+    pub(super) fn explain_route(&self, OnTask { task: name }: &OnTask) -> Result<RouteView> {
         self.settle_if_due()?;
         self.read(|state| {
             let task = state.find_task(name)?;

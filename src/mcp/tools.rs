@@ -343,7 +343,7 @@ struct Show {
 
 impl Arguments for Show {
     fn into_request(self) -> Result<Request> {
-        Ok(Request::ShowTask(board::Show { task: self.id }))
+        Ok(Request::ShowTask(board::OnTask { task: self.id }))
     }
 }
 

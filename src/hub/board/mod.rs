@@ -43,9 +43,10 @@ pub struct List {
     pub limit: Option<usize>,
 }
 
+/// A task, for an operation that needs no more.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Show {
+pub struct OnTask {
     #[serde(rename = "id")]
     pub task: TaskRef,
 }
@@ -157,13 +158,6 @@ pub struct Escalate {
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Unassign {
-    #[serde(rename = "id")]
-    pub task: TaskRef,
-}
-
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub struct Cancel {
     #[serde(rename = "id")]
     pub task: TaskRef,
@@ -198,7 +192,7 @@ impl Hub {
         })
     }
 
-    pub(super) fn show_task(&self, Show { task: name }: &Show) -> Result<TaskView> {
+    pub(super) fn show_task(&self, OnTask { task: name }: &OnTask) -> Result<TaskView> {
         let mut view = self.task_in_full(name)?;
         if self.caller == Caller::Person && !self.keeps_stubs {
             view.private_text = self.read(|state| {
@@ -294,7 +288,7 @@ impl Hub {
         self.change_task(|decision| Ok(decision.escalate(task, reason)?))
     }
 
-    pub(super) fn unassign(&self, Unassign { task }: &Unassign) -> Result<TaskView> {
+    pub(super) fn unassign(&self, OnTask { task }: &OnTask) -> Result<TaskView> {
         self.change_task(|decision| Ok(decision.unassign(task)?))
     }
 

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
+use crate::hub::board::OnTask;
 use crate::hub::contents::texts_of;
 use crate::hub::patch::{patch, patch_of_touches};
 use crate::hub::rewind::File;
@@ -20,13 +21,6 @@ use crate::model::turns::authorship::Mark;
 use crate::model::turns::{Recorded, SnapshotState};
 use crate::worktree::Worktree;
 
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Diff {
-    #[serde(rename = "id")]
-    pub task: TaskRef,
-}
-
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct DiffView {
     pub task: TaskRef,
@@ -38,7 +32,7 @@ pub struct DiffView {
 }
 
 impl Hub {
-    pub(in crate::hub) fn task_diff(&self, Diff { task: name }: &Diff) -> Result<DiffView> {
+    pub(in crate::hub) fn task_diff(&self, OnTask { task: name }: &OnTask) -> Result<DiffView> {
         self.catch_up_with_commits()?;
         let tree = self.worktree();
         self.read(|state| {
