@@ -1,176 +1,29 @@
-//! What a client's hooks report, and what ahub answers.
+//! Recording what a client's hooks report, and answering them.
 
 mod doorstep;
 mod edits;
+mod event;
 mod primer;
 mod tools;
 
 pub(super) use doorstep::Doorstep;
+pub use event::{Activity, Advice, Hearing, HookEvent, Tool, ToolCall};
 
 use super::caller::{attached_peer, client_process};
 use super::conflicts::{Collision, Survey, paragraph};
-use super::waking::Address;
 use super::{Caller, Error, Hub, Result, now};
 use crate::model::content::Change;
 use crate::model::crew::{Launch, Mode};
 use crate::model::id::PeerId;
-use crate::model::mail::Topic;
-use crate::model::mail::{DeliveryState, Moment, Parcel, Step, mentions_delivery};
+use crate::model::mail::{DeliveryState, Moment, Step, Topic, mentions_delivery};
 use crate::model::peer::{OpenTurn, Peer, Presence, Sighting};
 use crate::model::settings::Pause;
-use crate::model::team::Usage;
 use crate::model::text::inert;
-use crate::model::tool::edit::FileEdit;
 use crate::model::turns::TurnState;
 use crate::model::turns::attribution::CallKind;
 
 /// An agent is kept from stopping at most this many times in a row, so that nothing can hold it in a loop.
 const MAX_CONTINUATIONS: u32 = 2;
-
-/// One hook call, in no client's dialect.
-#[derive(Clone, Debug, PartialEq)]
-pub struct HookEvent {
-    /// The client's id for the turn.
-    pub prompt: Option<String>,
-    /// The subagent that it comes from.
-    pub lane: Option<String>,
-    /// Where the session can be found. Not every event says.
-    pub address: Option<Address>,
-    pub usage: Usage,
-    pub hearing: Hearing,
-    /// What the launcher asked for, if the session is a launcher's.
-    pub launch: Option<Launch>,
-    pub activity: Activity,
-}
-
-/// Which of a client's hooks can add to what its model reads. Every client passes on the reason for a refusal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Hearing {
-    Always,
-    /// All but the one before a call.
-    AfterCalls,
-    PromptOnly,
-}
-
-impl Activity {
-    pub fn is_about_calls(&self) -> bool {
-        matches!(self, Self::ToolStart(_) | Self::ToolEnd { .. } | Self::BatchEnd | Self::LaneEnd)
-    }
-}
-
-impl HookEvent {
-    fn is_heard(&self) -> bool {
-        match self.activity {
-            Activity::Prompt { .. } => true,
-            Activity::SessionStart { .. } | Activity::ToolEnd { .. } => self.hearing != Hearing::PromptOnly,
-            _ => self.hearing == Hearing::Always,
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Activity {
-    /// `continues` is set when the conversation replaces another in the same terminal.
-    SessionStart {
-        continues: bool,
-    },
-    Prompt {
-        text: String,
-        /// It joins the turn that is running.
-        steers: bool,
-    },
-    ToolStart(ToolCall),
-    ToolEnd {
-        call: ToolCall,
-        succeeded: bool,
-    },
-    /// The agent waits for the person.
-    Asking,
-    /// Every call of this lane has returned or been denied.
-    BatchEnd,
-    LaneEnd,
-    /// `lingering` is set while commands are still running in the background.
-    TurnEnd {
-        outcome: TurnState,
-        lingering: bool,
-        /// Nothing can keep the agent from stopping.
-        is_final: bool,
-        /// What the agent said last.
-        parting: String,
-    },
-    SessionEnd {
-        clearing: bool,
-    },
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct ToolCall {
-    pub id: String,
-    pub tool: Tool,
-    /// The tool's name and, unless `tool` has it, its input.
-    pub wording: String,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Tool {
-    /// It only reads, waits or delegates.
-    Passive,
-    /// One of ahub's own.
-    Hub,
-    /// It puts a question to the person.
-    Question,
-    Edit(Vec<FileEdit>),
-    Shell {
-        command: String,
-        in_background: bool,
-    },
-    /// It may write anywhere. These are the paths that its input names.
-    Other(Vec<std::path::PathBuf>),
-}
-
-/// What to tell the client. With no news, all of it is empty.
-#[derive(Debug, Default)]
-pub struct Advice {
-    /// For the model.
-    pub context: String,
-    /// For the person.
-    pub remark: String,
-    /// The call is refused, or the agent kept from stopping, with the context as the reason.
-    pub intervenes: bool,
-    /// The mail within the context. Call [`Hub::confirm`] once the client has it.
-    pub parcel: Parcel,
-}
-
-impl Advice {
-    pub(super) fn warning(text: String) -> Self {
-        Self { remark: text.lines().next().unwrap_or_default().into(), context: text, ..Self::default() }
-    }
-
-    pub fn refusal(reason: String) -> Self {
-        Self { context: reason, intervenes: true, ..Self::default() }
-    }
-
-    fn context(context: String) -> Self {
-        Self { context, ..Self::default() }
-    }
-
-    fn add(&mut self, Self { context, remark, intervenes, .. }: Self) {
-        self.context += &context;
-        self.remark += &remark;
-        self.intervenes |= intervenes;
-    }
-
-    fn with_mail(mut self, parcel: Parcel) -> Self {
-        // Mail is sized to fit, so it is the other news that gives way.
-        let room = (super::mail::MAIL_BUDGET + 1800).saturating_sub(parcel.text.len());
-        if self.context.len() > room {
-            let whole_lines = self.context[..self.context.floor_char_boundary(room)].rfind('\n').map_or(0, |at| at + 1);
-            self.context.truncate(whole_lines);
-        }
-        self.context.push_str(&parcel.text);
-        Self { parcel, ..self }
-    }
-}
 
 impl Hub {
     /// A model that hears nothing else during a turn is refused once, so that a warning reaches it in time.
