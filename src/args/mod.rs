@@ -1,4 +1,4 @@
-//! The command line, parsed into typed requests. The CLI and the `hub` MCP tool both read it through here.
+//! The command line, parsed into typed requests. The CLI, the console and the `hub` MCP tool read it through here.
 
 mod board;
 mod commits;

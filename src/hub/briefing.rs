@@ -239,7 +239,7 @@ impl Hub {
 
     /// One that can be woken, if there is any.
     fn idle_peer(&self, state: &State) -> Result<PeerId> {
-        let has_daemon = self.daemon.pid(&self.project).is_some();
+        let has_daemon = self.has_daemon();
         let peers = state
             .agents()
             .filter(|peer| state.is_own(&peer.id))

@@ -157,7 +157,7 @@ impl DeliveryDetail {
 
 impl Hub {
     pub(super) fn say(&self, outgoing: &Outgoing) -> Result<Sent> {
-        let has_daemon = self.daemon.pid(&self.project).is_some();
+        let has_daemon = self.has_daemon();
         self.write(|decision| {
             let id = decision.send(outgoing, self.settings.limits)?;
             let outlook = |delivery: &Delivery| Outlook {

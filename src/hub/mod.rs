@@ -121,6 +121,15 @@ impl Hub {
         Self { keeps_stubs: true, ..self }
     }
 
+    /// For `caller`, with the settings as they are now.
+    fn reopened(&self, caller: Caller) -> Result<Self> {
+        Ok(Self { keeps_stubs: self.keeps_stubs, ..Self::open(&self.dir, caller, self.daemon.clone())? })
+    }
+
+    fn has_daemon(&self) -> bool {
+        self.daemon.pid(&self.project).is_some()
+    }
+
     pub fn project(&self) -> &Project {
         &self.project
     }

@@ -119,14 +119,12 @@ impl Hub {
 
     fn set_paused(&self, name: &PeerRef, paused: bool) -> Result<PeerView> {
         self.write(|decision| Ok(decision.set_paused(name, paused)?))?;
-        let has_daemon = self.daemon.pid(&self.project).is_some();
+        let has_daemon = self.has_daemon();
         self.read(|state| Ok(self.peer_view(state, &state.find_peer(name)?, has_daemon)))
     }
 
     fn status_view(&self, state: &State) -> StatusView {
         let daemon = self.daemon.pid(&self.project).map(|pid| DaemonView { pid });
-        let is_unresolved =
-            |it: &_| matches!(sweep::true_state(state, it), DeliveryState::NeedsReview | DeliveryState::Failed);
         // Other clones come and go, and their peers cannot be removed from here.
         let is_of_interest =
             |it: &Peer| state.is_own(&it.id) || it.is_attached() || !state.claims_of(&it.id).is_empty();
@@ -137,14 +135,14 @@ impl Hub {
                 .map(|peer| self.peer_view(state, &peer, daemon.is_some()))
                 .collect(),
             mail: self.caller.peer_id(state).map_or(0, |me| state.mailbox_in(&me, DeliveryState::Queued).len()),
-            unresolved: sweep::own_mail(state).filter(is_unresolved).count(),
+            unresolved: sweep::unresolved_mail(state).count(),
             sync: self.sync_view(state),
             daemon,
         }
     }
 
     pub(super) fn peer_state(&self, peer: &Peer) -> PeerState {
-        let is_at_work = peer.turns.iter().any(|turn| !sweep::is_orphaned(peer, turn));
+        let is_at_work = sweep::is_in_a_turn(peer);
         match () {
             () if peer.is_paused() => PeerState::Paused,
             () if is_at_work && Doorstep::of(self, &peer.id).is_asking() => PeerState::Waiting,

@@ -32,6 +32,11 @@ pub(super) fn is_orphaned(peer: &Peer, turn: &OpenTurn) -> bool {
     turn.process.as_ref().map_or_else(|| peer.attached_session().is_none() || has_died(peer), process::is_gone)
 }
 
+/// Whether the peer has a turn that something could still end.
+pub(super) fn is_in_a_turn(peer: &Peer) -> bool {
+    peer.turns.iter().any(|turn| !is_orphaned(peer, turn))
+}
+
 /// From when, and why, a delivery that is marked as on its way is no longer known to be.
 fn doubt(delivery: &Delivery) -> Option<(Timestamp, &'static str)> {
     const DIED: &str = "the process that was delivering it died";
@@ -56,8 +61,13 @@ pub(super) fn true_state(state: &State, delivery: &Delivery) -> DeliveryState {
 }
 
 /// This clone's alone: of another machine's processes nothing is known.
-pub(super) fn own_mail(state: &State) -> impl Iterator<Item = Delivery> {
+fn own_mail(state: &State) -> impl Iterator<Item = Delivery> {
     state.mailboxes().filter(|delivery| state.is_own(&delivery.peer))
+}
+
+/// The deliveries that wait for the person to say what became of them.
+pub(super) fn unresolved_mail(state: &State) -> impl Iterator<Item = Delivery> {
+    own_mail(state).filter(|it| matches!(true_state(state, it), DeliveryState::NeedsReview | DeliveryState::Failed))
 }
 
 /// When a sweep will have work, if no more of [`processes`] end.

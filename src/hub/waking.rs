@@ -208,7 +208,7 @@ impl Hub {
     /// Tells those who were promised delivery by the end of a turn that is now over, if nothing will start another.
     pub(super) fn report_stranded_mail(&self, id: &PeerId) -> Result<()> {
         let with_mail = self.read(|state| Ok(state.wake_time(id).and_then(|_| state.peer(id))))?;
-        if with_mail.is_none_or(|peer| self.is_wakeable(&peer, self.daemon.pid(&self.project).is_some())) {
+        if with_mail.is_none_or(|peer| self.is_wakeable(&peer, self.has_daemon())) {
             return Ok(());
         }
         self.write_unasked(|decision| Ok(decision.report_unwoken(id, None)?))

@@ -1,13 +1,13 @@
 use jiff::tz::TimeZone;
 
 use super::page::{ACCENT, BOLD, CAUTION, Cell, DIM, GOOD, PLAIN, Page};
-use super::{ago, board, listed};
+use super::{ago, board, history, listed};
 use crate::hub::briefing::{BriefView, Narration};
 use crate::hub::feed::{Entry, Kind};
 use crate::hub::orders::{OrderView, OrdersView};
 use crate::hub::preflight::{Clearance, PreflightView, RequestView};
 use crate::hub::watchdog::{ProblemsView, TickView};
-use crate::model::text::{count, span};
+use crate::model::text::span;
 
 pub fn entry(page: &mut Page, entry: &Entry) {
     let time = entry.at.to_zoned_datetime(TimeZone::system());
@@ -55,7 +55,7 @@ pub fn brief(page: &mut Page, view: &BriefView, is_overview: bool) {
     }
     if let Some(lost) = view.gap {
         page.styled(
-            format_args!("There is a gap: the log no longer holds {} from before this.", count_of(lost)),
+            format_args!("There is a gap: the log no longer holds {} from before this.", history::events(lost)),
             CAUTION,
         );
     } else if view.events.is_empty() {
@@ -73,10 +73,6 @@ pub fn brief(page: &mut Page, view: &BriefView, is_overview: bool) {
     if !is_overview {
         page.styled(format_args!("Mark this as read with `ahub brief --ack {}`.", view.delivery), DIM);
     }
-}
-
-fn count_of(events: u64) -> String {
-    count(events.try_into().unwrap_or(usize::MAX), "event")
 }
 
 pub fn narration(page: &mut Page, Narration { peer, question, text }: &Narration) {

@@ -290,7 +290,7 @@ impl Search<'_> {
         let command = format!("ahub undo {id}{} --yes", if uncertain { " --uncertain" } else { "" });
         let state = format!("now, with turn {id} undone");
         // It is the person who can undo anyone's turn.
-        let person = Hub::open(&self.hub.dir, Caller::Person, self.hub.daemon.clone())?;
+        let person = self.hub.reopened(Caller::Person)?;
         if let Err(refusal) =
             person.undo(&Undo { target: Target::Turn(id), apply: false, paths: Vec::new(), uncertain, context: false })
         {

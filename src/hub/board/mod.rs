@@ -212,7 +212,10 @@ impl Hub {
     pub fn task_in_full(&self, name: &TaskRef) -> Result<TaskView> {
         self.settle_if_staffed()?;
         self.resume_checks()?;
-        let view = |state: &State| {
+        if self.read(|state| Ok(!state.find_task(name)?.turns.is_empty()))? {
+            self.catch_up_with_commits()?;
+        }
+        self.read(|state| {
             let task = state.find_task(name)?;
             let [commits, stale_commits] =
                 if task.turns.is_empty() { Default::default() } else { self.commits_of(state, &task.id) };
@@ -233,13 +236,7 @@ impl Hub {
                 children: state.shorts(&state.children(&task.id)),
                 ..self.task_view(state, task)
             })
-        };
-        let first_look = self.read(view)?;
-        if first_look.turns.is_empty() {
-            return Ok(first_look);
-        }
-        self.catch_up_with_commits()?;
-        self.read(view)
+        })
     }
 
     pub(super) fn propose(&self, request: &Propose) -> Result<TaskView> {

@@ -70,7 +70,7 @@ impl Hub {
         while self.has_pending_checks()? {
             let Some(_lock) = self.try_lock_checks()? else { break };
             // The settings may have changed during the last check.
-            let hub = Self::open(&self.dir, Caller::Person, self.daemon.clone())?;
+            let hub = self.reopened(Caller::Person)?;
             hub.check_settings()?;
             if let Some(task) = hub.read(|state| Ok(state.next_to_check()))? {
                 hub.check_task(&task)?;

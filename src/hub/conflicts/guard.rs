@@ -178,7 +178,7 @@ fn overwritten(stake: &Stake, intent: &Intent, text: &[u8]) -> Option<Stake> {
 fn is_at_work(state: &State, id: &PeerId) -> bool {
     let is_here = state.peer(id).is_some_and(|peer| {
         (peer.attached_session().is_some() && !sweep::has_died(&peer))
-            || peer.turns.iter().any(|it| !sweep::is_orphaned(&peer, it))
+            || sweep::is_in_a_turn(&peer)
     });
     !id.local.is_user() && (is_here || state.claims_of(id).iter().any(|claim| claim.state.is_active()))
 }

@@ -139,7 +139,7 @@ impl Hub {
         if let Some(value) = value.filter(|_| is_guarded) {
             self.accept_setting(&name, &value)?;
         }
-        let updated = Self::open(&self.dir, self.caller.clone(), self.daemon.clone())?;
+        let updated = self.reopened(self.caller.clone())?;
         updated.settle_if_due()?;
         updated.setting(&name).or(Ok(Setting { key: name, value: Value::Null, file: None, in_force: true }))
     }

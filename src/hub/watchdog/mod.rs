@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use super::{Hub, Result, now, sweep};
 use crate::model::board::{CheckState, Task};
 use crate::model::id::{PeerRef, TaskRef};
-use crate::model::mail::DeliveryState;
 use crate::model::schema::Time;
 use crate::model::state::State;
 use crate::model::text::Words;
@@ -129,9 +128,7 @@ impl Hub {
 }
 
 fn doubtful_mail(state: &State) -> impl Iterator<Item = Problem> {
-    let is_doubtful =
-        move |it: &_| matches!(sweep::true_state(state, it), DeliveryState::NeedsReview | DeliveryState::Failed);
-    sweep::own_mail(state).filter(is_doubtful).map(|delivery| {
+    sweep::unresolved_mail(state).map(|delivery| {
         let (id, peer) = (state.short(&delivery.id), state.short(&delivery.peer));
         let text = format!("Delivery {id} may not have reached {peer}: `ahub queue show {id}`.");
         Problem { kind: "delivery", task: None, peer: Some(peer), since: delivery.updated(), text, request: None }

@@ -28,7 +28,7 @@ impl Hub {
         for tree in names.into_iter().filter_map(|name| self.worktree_named(name)) {
             for (id, ended) in Self::commands_in(&tree) {
                 let is_alive =
-                    || peers.iter().any(|it| it.id == id && it.turns.iter().any(|turn| !sweep::is_orphaned(it, turn)));
+                    || peers.iter().any(|it| it.id == id && sweep::is_in_a_turn(it));
                 let time = ended.or_else(|| is_alive().then(now));
                 signs.commands.extend(time.max(signs.commands.get(&id).copied()).map(|time| (id, time)));
             }
