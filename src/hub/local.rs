@@ -3,10 +3,9 @@
 use std::fmt::Write;
 use std::time::Duration;
 
-use super::board::Propose;
 use super::memory::Match;
 use super::{Caller, Error, Hub, Result};
-use crate::model::board::Class;
+use crate::model::board::{Class, Proposal};
 use crate::model::private::Field;
 use crate::model::secrets;
 use crate::model::settings::Settings;
@@ -56,20 +55,18 @@ impl Hub {
     }
 
     /// `None` unless the model names exactly one class.
-    pub(super) fn pick_class(&self, request: &Propose) -> Option<Class> {
+    pub(super) fn pick_class(&self, Proposal { draft, plan, parent, .. }: &Proposal) -> Option<Class> {
         let is_private = || {
-            let (signals, parent) = (&self.settings.team.pii, request.parent.as_ref());
-            let mut paths = request.paths.iter().chain(&request.plan.paths);
-            let mut names = request.plan.symbols.iter().chain(&request.plan.signatures);
+            let signals = &self.settings.team.pii;
+            let mut texts = [&draft.title, &draft.detail].into_iter().chain(&plan.symbols).chain(&plan.signatures);
             let is_part = |name| self.read(|state| Ok(state.find_task(name)?.draft.private)).unwrap_or(true);
-            paths.any(|path| signals.found_in_path(&path.to_string_lossy()))
-                || names.any(|name| signals.found_in(name))
-                || [&request.title, &request.detail].iter().any(|text| signals.found_in(text))
-                || parent.is_some_and(is_part)
+            texts.any(|text| signals.found_in(text))
+                || draft.paths.iter().chain(&plan.paths).any(|path| signals.found_in_path(&path.to_string()))
+                || parent.as_ref().is_some_and(is_part)
         };
         let instruction =
             format!("Classify this software task. Reply with exactly one of these words: {}.", list(Class::words()));
-        let task = format!("{}\n{}", shortened(&request.title, 300), shortened(&request.detail, 1000));
+        let task = format!("{}\n{}", shortened(&draft.title, 300), shortened(&draft.detail, 1000));
         class_in(&self.consult(&CLASSIFY, &instruction, &task, is_private)?.ok()?)
     }
 

@@ -45,6 +45,9 @@ fn private_text_goes_only_to_a_private_endpoint() {
     let (env, open, closed) = (TestEnv::new(), Server::new([]), Server::new([says("plan"), says("test")]));
     configure(&env, &json!({"endpoints": open.url}));
     assert_eq!(class_of(&env, &["Move patient 17"]), "implement");
+    env.write("patients/ann.txt", "");
+    let proposed = env.user().in_dir("patients").json(&["task", "propose", "Move Ann", "--path", "ann.txt"]);
+    assert_eq!(proposed["private"], true);
     configure(&env, &json!({"endpoints": [open.url, {"url": closed.url, "private": true}]}));
     assert_eq!(class_of(&env, &["Move patient 18"]), "plan");
     assert_eq!(class_of(&env, &["A part of it", "--parent", "2"]), "test");

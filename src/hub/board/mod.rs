@@ -242,7 +242,6 @@ impl Hub {
     pub(super) fn propose(&self, request: &Propose) -> Result<TaskView> {
         let draft = Draft {
             title: request.title.clone(),
-            class: request.class.or_else(|| self.pick_class(request)).unwrap_or_default(),
             detail: request.detail.clone(),
             paths: self.patterns(&request.paths, Self::target)?,
             urgent: request.urgent,
@@ -253,7 +252,7 @@ impl Hub {
             ..Draft::default()
         };
         let (after, owner, key) = (request.after.clone(), request.owner.clone(), request.key.clone());
-        let proposal = Proposal {
+        let mut proposal = Proposal {
             draft,
             after,
             owner,
@@ -262,6 +261,7 @@ impl Hub {
             parent: request.parent.clone(),
             backlog: request.backlog,
         };
+        proposal.draft.class = request.class.or_else(|| self.pick_class(&proposal)).unwrap_or_default();
         self.claim_task(|decision, place| decision.propose(proposal, place))
     }
 
