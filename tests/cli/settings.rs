@@ -57,6 +57,20 @@ fn a_broken_setting_can_be_mended_by_command() {
 }
 
 #[test]
+fn a_setting_that_was_unset_does_not_count_when_an_agent_puts_it_back() {
+    let env = TestEnv::new();
+    let in_force = |key| env.json(&["settings", "get", key])["in_force"].clone();
+    env.ahub(&["settings", "set", "commit.via_tool", "true"]).success();
+    env.ahub(&["settings", "set", "checks.test", "make test"]).success();
+    let accepted = env.read(".agenthub/config.local.json");
+    for (key, expected) in [("commit.via_tool", [false, true]), ("checks", [false, false])] {
+        env.ahub(&["settings", "unset", key]).success();
+        env.write(".agenthub/config.local.json", &accepted);
+        assert_eq!(["commit.via_tool", "checks.test"].map(in_force), expected);
+    }
+}
+
+#[test]
 fn a_link_in_a_cloned_repository_does_not_choose_the_file_to_write() {
     let env = TestEnv::new();
     env.sh("echo '{}' > ../elsewhere.json && mkdir .agenthub && ln -s ../../elsewhere.json .agenthub/config.json");

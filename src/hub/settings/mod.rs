@@ -136,8 +136,8 @@ impl Hub {
         if !request.shared {
             self.hide_from_git(LOCAL_SETTINGS)?;
         }
-        if let Some(value) = value.filter(|_| is_guarded) {
-            self.accept_setting(&name, &value)?;
+        if is_guarded || (value.is_none() && !request.shared) {
+            self.accept_setting(&name, value.as_ref())?;
         }
         let updated = self.reopened(self.caller.clone())?;
         updated.settle_if_due()?;

@@ -46,10 +46,17 @@ impl Hub {
     }
 
     /// Accepts this one value, and nothing that someone else may have put in the file.
-    pub(super) fn accept_setting(&self, name: &str, value: &Value) -> Result<()> {
+    ///
+    /// With no value, nothing under `name` stays accepted, or an agent could put back what the person has removed.
+    pub(super) fn accept_setting(&self, name: &str, value: Option<&Value>) -> Result<()> {
         let accepted = std::fs::read_to_string(self.trust_file()).unwrap_or_default();
-        let others = accepted.split_inclusive('\n').filter(|line| line.split(' ').next() != Some(name));
-        Ok(durable::replace_flushed(&self.trust_file(), (others.collect::<String>() + &entry(name, value)).as_bytes())?)
+        let is_replaced = |line: &str| line.strip_prefix(name).is_some_and(|rest| rest.starts_with([' ', '.']));
+        let mut entries: String = accepted.split_inclusive('\n').filter(|line| !is_replaced(line)).collect();
+        entries.extend(value.map(|value| entry(name, value)));
+        if entries != accepted {
+            durable::replace_flushed(&self.trust_file(), entries.as_bytes())?;
+        }
+        Ok(())
     }
 
     pub(in crate::hub) fn trusted_settings(&self) -> Result<Guarded> {
