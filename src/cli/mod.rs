@@ -124,7 +124,10 @@ fn operate(ui: &Ui, hub: &Hub, operation: Operation) -> Result<ExitCode> {
     }
     let wants_patch = operation.wants_patch();
     let reply = hub.execute(operation.into_request(if ui.json { Reader::Script } else { Reader::Person })?)?;
-    let was_read = ui.report(&reply, |page| render::reply(page, &reply, wants_patch))?;
+    let was_read = match reply.patch().filter(|_| wants_patch && !ui.json) {
+        Some(patch) => ui.print_bytes(&patch.0)?,
+        None => ui.report(&reply, |page| render::reply(page, &reply, false))?,
+    };
     if was_read {
         hub.handed_over(&reply)?;
     }

@@ -32,10 +32,14 @@ impl Ui {
         let _ = io::stderr().write_all(self.text(&io::stderr(), value, render).as_bytes());
     }
 
-    /// A reader that has gone away, as `head` does, is no error.
     pub fn print(&self, text: &str) -> Result<bool> {
+        self.print_bytes(text.as_bytes())
+    }
+
+    /// A reader that has gone away, as `head` does, is no error.
+    pub fn print_bytes(&self, bytes: &[u8]) -> Result<bool> {
         let mut stdout = io::stdout().lock();
-        match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
             Err(err) if err.kind() == io::ErrorKind::BrokenPipe => Ok(false),
             written => Ok(written.map(|()| true).doing("write the output")?),
         }

@@ -24,7 +24,7 @@ pub mod mail;
 pub mod memory;
 mod operations;
 pub mod orders;
-mod patch;
+pub mod patch;
 pub mod planning;
 pub mod preflight;
 pub mod private;

@@ -7,6 +7,7 @@ use super::board::columns;
 use super::commits::{blame, commit, task_diff};
 use super::conflicts::merges;
 use super::crew::{approvals, workers};
+use super::patch::Patch;
 use super::{
     Access, Error, Hub, Result, board, briefing, conflicts, deliverables, feed, handover, history, import, mail,
     memory, orders, planning, preflight, report, review_brief, roster, settings, sync, team, timeline, turns, undo,
@@ -183,6 +184,15 @@ impl Reply {
             || matches!(self, Self::Narrate(narration) if narration.text.is_none())
             || matches!(self, Self::Propose(task) | Self::Accept(task) if task.is_waiting_for_ground())
             || matches!(self, Self::Done(task) if task.check.as_ref().is_some_and(has_failed))
+    }
+
+    /// What `--patch` prints.
+    pub fn patch(&self) -> Option<&Patch> {
+        match self {
+            Self::ShowTurn(turn) => turn.diff.as_ref(),
+            Self::TaskDiff(view) => Some(&view.diff),
+            _ => None,
+        }
     }
 
     /// Whether [`Hub::handed_over`] has anything to record.

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::patch::patch_of_touches;
+use super::patch::{Patch, patch_of_touches};
 use super::{Hub, Result, sweep};
 use crate::model::content::{Content, Uncovered};
 use crate::model::id::{PeerRef, TaskRef, TurnNumber, TurnRef};
@@ -85,7 +85,8 @@ pub struct TurnView {
     pub tokens: Option<crate::model::turns::Tokens>,
     /// In git's patch format.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub diff: Option<String>,
+    #[schemars(with = "Option<String>")]
+    pub diff: Option<Patch>,
 }
 
 impl TurnView {
@@ -180,8 +181,8 @@ impl Hub {
             let diff = files
                 .values()
                 .map(|touches| patch_of_touches(&tree, &Vec::from_iter(touches)))
-                .collect::<Result<_>>()?;
-            Ok(TurnView { diff: Some(diff), ..TurnView::of(state, &turn) })
+                .collect::<Result<Vec<_>>>()?;
+            Ok(TurnView { diff: Some(Patch(diff.concat())), ..TurnView::of(state, &turn) })
         })
     }
 

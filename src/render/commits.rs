@@ -44,5 +44,5 @@ pub fn task_diff(page: &mut Page, view: &DiffView) {
     if view.files.is_empty() {
         page.line(format_args!("Task {} has changed no files.", view.task));
     }
-    diff(page, &view.diff);
+    diff(page, &view.diff.text());
 }

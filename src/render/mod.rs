@@ -29,6 +29,9 @@ use crate::hub::{Reply, Report};
 use crate::model::text::span;
 
 pub fn reply(page: &mut Page, reply: &Reply, as_patch: bool) {
+    if let Some(patch) = reply.patch().filter(|_| as_patch) {
+        return page.verbatim(&patch.text());
+    }
     match reply {
         Reply::Status(status) => roster::status(page, status),
         Reply::Roster(status) | Reply::AddPeer(status) | Reply::RemovePeer(status) => {
@@ -62,13 +65,11 @@ pub fn reply(page: &mut Page, reply: &Reply, as_patch: bool) {
         | Reply::Cancel(task) => board::changed(page, task),
         Reply::Done(task) => board::finished(page, task),
         Reply::Turns(list) => turns::list(page, list),
-        Reply::ShowTurn(turn) if as_patch => page.verbatim(turn.diff.as_deref().unwrap_or_default()),
         Reply::ShowTurn(turn) => turns::turn(page, turn),
         Reply::Purge(purged) => turns::purged(page, purged),
         Reply::Undo(undo) => turns::undo(page, undo),
         Reply::CheckPath(view) => turns::warnings(page, view),
         Reply::Blame(view) => commits::blame(page, view),
-        Reply::TaskDiff(view) if as_patch => page.verbatim(&view.diff),
         Reply::TaskDiff(view) => commits::task_diff(page, view),
         Reply::Commit(outcome) => commits::committed(page, outcome),
         Reply::Conflicts(view) => conflicts::conflicts(page, view),

@@ -1,6 +1,7 @@
 use super::ago;
 use super::page::{ACCENT, BAD, BOLD, CAUTION, Cell, DIM, GOOD, PLAIN, Page};
 use crate::hub::conflicts::PathView;
+use crate::hub::patch::Patch;
 use crate::hub::turns::{ChangeKind, FileView, Purged, TurnView, TurnsView};
 use crate::hub::undo::{Left, UndoFile, UndoView};
 use crate::model::text::{self, count, some_of};
@@ -97,9 +98,9 @@ pub fn turn(page: &mut Page, turn: &TurnView) {
     } else if turn.files.is_empty() {
         page.line("It changed no files.");
     }
-    if let Some(text) = turn.diff.as_ref().filter(|text| !text.is_empty()) {
+    if let Some(text) = turn.diff.as_ref().map(Patch::text).filter(|text| !text.is_empty()) {
         page.line("");
-        diff(page, text);
+        diff(page, &text);
     }
 }
 

@@ -73,6 +73,19 @@ fn a_turn_is_listed_shown_and_readable_by_plain_git() {
 }
 
 #[test]
+fn a_patch_carries_any_encoding_and_a_file_that_becomes_a_link() {
+    let env = two_files();
+    env.peer("ada").ahub(&["task", "propose", "Translate", "--owner", "me"]).success();
+    let turn = env.turn("ada", r"printf 'caf\351\n' >> a.txt; ln -sf a.txt b.txt");
+    let tree = || env.sh("git add -A; git write-tree");
+    let made = tree();
+    for command in [format!("turns show {turn}"), "task diff 1".into()] {
+        env.sh(&format!("git reset -q --hard; ahub {command} --patch | git apply"));
+        assert_eq!(tree(), made, "{command}");
+    }
+}
+
+#[test]
 fn concurrent_turns_in_one_work_tree_keep_their_own_changes() {
     let env = two_files();
     let (claude, codex) = (env.claude("c"), env.codex("x"));

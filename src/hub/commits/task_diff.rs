@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::hub::board::OnTask;
 use crate::hub::contents::texts_of;
-use crate::hub::patch::{patch, patch_of_touches};
+use crate::hub::patch::{Patch, patch, patch_of_touches};
 use crate::hub::rewind::File;
 use crate::hub::turns::{FileView, by_path};
 use crate::hub::{Hub, Result};
@@ -26,7 +26,8 @@ pub struct DiffView {
     pub task: TaskRef,
     pub files: Vec<FileView>,
     /// In git's patch format. Changes that are uncertain or not covered are only listed in `files`.
-    pub diff: String,
+    #[schemars(with = "String")]
+    pub diff: Patch,
     /// Turns whose snapshots are gone. What they changed is in the diff only as far as it was committed.
     pub expired: Vec<TurnRef>,
 }
@@ -50,10 +51,10 @@ impl Hub {
                 let shown = |it: &&Recorded| {
                     it.touch.is_certain() && it.change().uncovered().is_none() && !expired.contains(it.turn())
                 };
-                diff += &net_change(state, &tree, &touches.iter().filter(shown).collect::<Vec<_>>())?;
+                diff.extend(net_change(state, &tree, &touches.iter().filter(shown).collect::<Vec<_>>())?);
             }
             let files = files.values().map(|touches| FileView::of(state, touches)).collect();
-            Ok(DiffView { task: state.short(&task.id), files, diff, expired: state.shorts(&expired) })
+            Ok(DiffView { task: state.short(&task.id), files, diff: Patch(diff), expired: state.shorts(&expired) })
         })
     }
 }
@@ -67,8 +68,8 @@ pub(in crate::hub) fn touches_for(state: &State, task: &Task) -> Vec<Recorded> {
 }
 
 /// The file as the task left it, against the same without the task's touches. Others' edits are in both, so cancel out.
-fn net_change(state: &State, tree: &Worktree, touches: &[&Recorded]) -> Result<String> {
-    let Some(last) = touches.last() else { return Ok(String::new()) };
+fn net_change(state: &State, tree: &Worktree, touches: &[&Recorded]) -> Result<Vec<u8>> {
+    let Some(last) = touches.last() else { return Ok(Vec::new()) };
     let file = File { state, tree, path: last.path() };
     let after = file.version(last, last.change().after)?;
     match file.without(touches, &after)? {
@@ -79,8 +80,8 @@ fn net_change(state: &State, tree: &Worktree, touches: &[&Recorded]) -> Result<S
 }
 
 /// What the `expired` turns contributed to the task's commits.
-fn committed_part(state: &State, tree: &Worktree, task: &Task, expired: &BTreeSet<TurnId>) -> Result<String> {
-    let mut diff = String::new();
+fn committed_part(state: &State, tree: &Worktree, task: &Task, expired: &BTreeSet<TurnId>) -> Result<Vec<u8>> {
+    let mut diff = Vec::new();
     let mut shown = BTreeSet::new();
     for commit in state.commits_of_task(&task.id).iter().filter(|it| !it.stale && !expired.is_empty()) {
         for (path, shares) in &commit.files {
@@ -92,9 +93,9 @@ fn committed_part(state: &State, tree: &Worktree, task: &Task, expired: &BTreeSe
                 let part = share_of(tree, &change, &shares)?;
                 // A cherry-pick holds the same change again.
                 let changed_lines: Vec<_> =
-                    part.lines().filter(|line| line.starts_with(['+', '-'])).map(String::from).collect();
+                    lines::split_bare(&part).into_iter().filter(|line| matches!(line, [b'+' | b'-', ..])).map(Vec::from).collect();
                 if shown.insert((path.clone(), changed_lines)) {
-                    diff += &part;
+                    diff.extend(part);
                 }
             }
         }
@@ -103,9 +104,9 @@ fn committed_part(state: &State, tree: &Worktree, task: &Task, expired: &BTreeSe
 }
 
 /// A commit's change to a file, cut down to the lines that `shares` hold and those that they replace.
-fn share_of(tree: &Worktree, change: &Change, shares: &[&Share]) -> Result<String> {
+fn share_of(tree: &Worktree, change: &Change, shares: &[&Share]) -> Result<Vec<u8>> {
     let Some((before, after)) = texts_of(tree, change)? else {
-        return Ok(String::new());
+        return Ok(Vec::new());
     };
     let (old, new) = (lines::split(&before), lines::split(&after));
     let is_held = |mark| shares.iter().any(|share| share.holds(mark));
