@@ -105,15 +105,29 @@ impl ServerHandler for Server {
             Ok((caller, reply)) => {
                 let text = json!(reply).to_string();
                 if reply.needs_receipt() {
-                    let options = self.options.clone();
-                    self.after_sending
-                        .add(context.id, move || drop(options.open(caller).and_then(|hub| hub.handed_over(&reply))));
+                    self.await_receipt(context, caller, reply);
                 }
                 CallToolResult::success(vec![ContentBlock::text(text)])
             }
             Err(err) => CallToolResult::error(vec![ContentBlock::text(json!({"error": err.report()}).to_string())]),
         };
         Ok(result.into())
+    }
+}
+
+impl Server {
+    /// A call that the client cancels gets no reply, and its mail must not stay on its way while this server lives.
+    fn await_receipt(&self, context: RequestContext<RoleServer>, caller: Caller, reply: Reply) {
+        let (options, after_sending) = (self.options.clone(), self.after_sending.clone());
+        after_sending.add(context.id.clone(), move |was_sent| {
+            let record = if was_sent { Hub::handed_over } else { Hub::lost_on_the_way };
+            drop(options.open(caller).and_then(|hub| record(&hub, &reply)));
+        });
+        tokio::spawn(async move {
+            // This also comes with a reply, but by then the transport has taken its action.
+            context.ct.cancelled().await;
+            after_sending.abandon(&context.id);
+        });
     }
 }
 

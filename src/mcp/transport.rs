@@ -15,7 +15,8 @@ use tokio::io::{Stdin, Stdout};
 /// Well past the limit on a request, since a line that is cut off cannot be refused by name, nor at all if its id is last.
 const MAX_LINE_BYTES: usize = 32 << 20;
 
-type Action = Box<dyn FnOnce() + Send>;
+/// It is told whether the reply was written.
+type Action = Box<dyn FnOnce(bool) + Send>;
 
 #[derive(Clone, Default)]
 pub struct AfterSending {
@@ -25,8 +26,15 @@ pub struct AfterSending {
 }
 
 impl AfterSending {
-    pub fn add(&self, request: RequestId, action: impl FnOnce() + Send + 'static) {
+    pub fn add(&self, request: RequestId, action: impl FnOnce(bool) + Send + 'static) {
         self.actions.lock().unwrap_or_else(PoisonError::into_inner).insert(request, Box::new(action));
+    }
+
+    /// Runs the action of a reply that will never be written. For one that is being written, it does nothing.
+    pub fn abandon(&self, request: &RequestId) {
+        if let Some(action) = self.take(request) {
+            action(false);
+        }
     }
 
     /// Waits for the actions of every reply that the client can have seen.
@@ -67,7 +75,7 @@ impl Transport<RoleServer> for Stdio {
             let _under_way = under_way.lock().await;
             sent.await?;
             if let Some(action) = action {
-                action();
+                action(true);
             }
             Ok(())
         }

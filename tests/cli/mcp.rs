@@ -1,7 +1,7 @@
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 
-use crate::support::{McpClient, TestEnv};
+use crate::support::{McpClient, TestEnv, eventually};
 
 #[test]
 fn the_schemas_are_small() {
@@ -120,4 +120,24 @@ fn a_request_past_the_limit_is_refused_and_the_server_goes_on() {
     let huge = json!({"title": "x", "detail": "x".repeat(1 << 20)});
     assert_snapshot!(client.call("hub_task_propose", huge)["error"]["message"], @r#""the request is too long: the limit is 1048576 bytes""#);
     assert_eq!(client.call("hub_task_list", json!({})), json!({"tasks": []}));
+}
+
+#[test]
+fn mail_taken_by_a_call_that_is_cancelled_is_in_doubt() {
+    let env = TestEnv::new();
+    let mut client = McpClient::start(&env.peer("bot"));
+    let state = |id: &str| env.json(&["queue", "show", id])["state"].clone();
+    env.ahub(&["roster", "add", "bot"]).success();
+    env.ahub(&["say", "@bot", "First"]).success();
+    client.call("hub_inbox", json!({}));
+    eventually("it has arrived", || state("1.1") == "accepted");
+
+    // The lock holds the call up until it has been cancelled.
+    env.ahub(&["say", "@bot", "Second"]).success();
+    let lock = ahub::sys::lock::DirLock::acquire(&env.path(".git/ahub")).unwrap();
+    client.send(&json!({"jsonrpc": "2.0", "id": "slow", "method": "tools/call", "params": {"name": "hub_inbox"}}));
+    client.send(&json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": "slow"}}));
+    client.request("ping", json!({}));
+    drop(lock);
+    eventually("it is in doubt", || state("2.1") == "needs_review");
 }
