@@ -327,6 +327,11 @@ impl Operation {
     }
 }
 
+/// Whether clap has stopped to show help, rather than to complain.
+pub fn is_help(err: &clap::Error) -> bool {
+    !err.use_stderr() || err.kind() == clap::error::ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand
+}
+
 /// clap's complaint, as one of ahub's errors.
 pub fn usage_error(err: &clap::Error) -> Error {
     let text = err.render().to_string();

@@ -140,13 +140,12 @@ fn explain_usage(words: &[OsString]) -> ExitCode {
     let err = parsed.expect_err("it has already failed to parse");
     let flags: Vec<_> =
         words.iter().skip(1).take_while(|word| *word != "--").filter_map(|word| word.to_str()).collect();
-    let is_help = !err.use_stderr() || err.kind() == clap::error::ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand;
     let problem = args::usage_error(&err);
     if let Some(name) = hook_name(&flags).filter(|_| err.use_stderr()) {
         // Exit code 2 would block the agent's tool call.
         hook(&Globals::default()).reject(name, &problem.to_string());
         ExitCode::SUCCESS
-    } else if is_help {
+    } else if args::is_help(&err) {
         let _ = err.print();
         ExitCode::from(if err.use_stderr() { 2 } else { 0 })
     } else {

@@ -42,12 +42,7 @@ pub fn parse(line: &str) -> Result<Command> {
             ([] | ["help" | "?" | "--help" | "-h"], _) => return Ok(Command::Help),
             (["quit" | "exit"], _) => return Ok(Command::Quit),
             (_, Ok(operation)) => operation,
-            (_, Err(err))
-                if !err.use_stderr()
-                    || err.kind() == clap::error::ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand =>
-            {
-                return Ok(Command::Usage(err.render().to_string()));
-            }
+            (_, Err(err)) if args::is_help(&err) => return Ok(Command::Usage(err.render().to_string())),
             ([name, ..], Err(_)) if !names().iter().any(|it| it == name) => return Err(unknown(name)),
             (_, Err(err)) => return Err(args::usage_error(&err)),
         };

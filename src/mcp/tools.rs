@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::arguments::{Arguments, Word, named_values, one_or_many, parse, schema};
 use crate::args::{self, Operation, Reader};
 use crate::hub::board::{self, TypedPlan};
-use crate::hub::{Request, Result, handover, mail, memory};
+use crate::hub::{Error, Request, Result, handover, mail, memory};
 use crate::model::board::{CheckpointKind, Class, Priority, Review, TaskState, Verdict};
 use crate::model::id::{MessageRef, PeerRef, TaskRef};
 use crate::model::memory::MemoryKind;
@@ -379,6 +379,10 @@ impl Arguments for Command {
     /// This runs outside the agent's sandbox, so it takes only operations, and the access table narrows those.
     fn into_request(self) -> Result<Request> {
         let args = self.args.strip_prefix(&["ahub".into()]).unwrap_or(&self.args);
-        Operation::parse_alone(args).map_err(|err| args::usage_error(&err))?.into_request(Reader::Model)
+        match Operation::parse_alone(args) {
+            Ok(operation) => operation.into_request(Reader::Model),
+            Err(err) if args::is_help(&err) => Err(Error::invalid(err.to_string().trim(), "call it as shown")),
+            Err(err) => Err(args::usage_error(&err)),
+        }
     }
 }

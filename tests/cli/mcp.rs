@@ -100,6 +100,16 @@ fn the_hub_tool_has_a_closed_list() {
 }
 
 #[test]
+fn the_hub_tool_gives_the_help_that_its_hints_point_to() {
+    let env = TestEnv::new();
+    let mut client = McpClient::start(&env.peer("bot"));
+    for (args, usage) in [(&["task", "takeover", "--help"][..], "--generation <N>"), (&["backlog"], "pull-ready")] {
+        let help = client.call("hub", json!({"args": args}))["error"]["message"].to_string();
+        assert!(help.contains(usage), "{help}");
+    }
+}
+
+#[test]
 fn a_long_board_comes_a_page_at_a_time() {
     let env = TestEnv::new();
     let mut client = McpClient::start(&env.peer("bot"));
