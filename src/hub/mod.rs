@@ -209,9 +209,15 @@ impl Hub {
         self.worktree().sibling(name)
     }
 
+    /// Locating a path takes a look for each of its components, so its length is bounded first.
+    fn absolute(&self, typed: &Path) -> Result<PathBuf> {
+        let is_sound = (1..=MAX_PATH_BYTES).contains(&typed.as_os_str().len());
+        is_sound.then(|| self.dir.join(typed)).ok_or_else(|| Error::Outside(typed.into()))
+    }
+
     /// A path as the caller typed it. A symlink counts as its target, where that is in the work tree.
     fn target(&self, typed: &Path) -> Result<RepoPath> {
-        let path = self.dir.join(typed);
+        let path = self.absolute(typed)?;
         self.project
             .locate_target(&path)
             .or_else(|| self.project.locate(&path))
@@ -220,7 +226,7 @@ impl Hub {
 
     /// A path as the caller typed it, where a symlink means the link itself.
     fn path(&self, typed: &Path) -> Result<RepoPath> {
-        self.project.locate(&self.dir.join(typed)).ok_or_else(|| Error::Outside(typed.into()))
+        self.project.locate(&self.absolute(typed)?).ok_or_else(|| Error::Outside(typed.into()))
     }
 
     /// Files, directories or globs as the caller typed them, each located by `locate`.
@@ -228,11 +234,8 @@ impl Hub {
         crate::model::text::admit_count("the list of paths", typed.len())?;
         let mut patterns = Vec::new();
         for path in typed {
-            if path.as_os_str().is_empty() || path.as_os_str().len() > MAX_PATH_BYTES {
-                return Err(Error::Outside(path.clone()));
-            }
             let pattern = match locate(self, path) {
-                Err(_) if self.project.is_top(&self.dir.join(path)) => Pattern::everything(),
+                Err(_) if self.project.is_top(&self.absolute(path)?) => Pattern::everything(),
                 located => located?.into(),
             };
             if !patterns.contains(&pattern) {

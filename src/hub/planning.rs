@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::board::{BoardView, TaskLine, TaskView};
-use super::{Hub, Result};
+use super::{Error, Hub, Result};
 use crate::model::board::{Priority, Release, ReleaseState, TaskState};
 use crate::model::decision::Decision;
 use crate::model::id::{TaskId, TaskRef};
@@ -106,6 +106,9 @@ impl ReleaseView {
 
 impl Hub {
     pub(super) fn move_backlog(&self, request: &Move) -> Result<BoardView> {
+        if let Move::Pull(tasks) | Move::Return(tasks) = request {
+            require_some("task", tasks)?;
+        }
         self.change_tasks(|decision| match request {
             Move::Pull(tasks) => decision.pull_named(tasks),
             Move::PullReady(limit) => decision.pull_ready(limit.unwrap_or(usize::MAX)),
@@ -114,6 +117,7 @@ impl Hub {
     }
 
     pub(super) fn split(&self, Split { task, titles }: &Split) -> Result<BoardView> {
+        require_some("part", titles)?;
         self.change_tasks(|decision| decision.split(task, titles))
     }
 
@@ -147,6 +151,13 @@ impl Hub {
     }
 
     pub(super) fn change_release(&self, ChangeRelease { name, change }: &ChangeRelease) -> Result<ReleaseView> {
+        match change {
+            ReleaseChange::Gather(tasks) | ReleaseChange::LeaveOut(tasks) => require_some("task", tasks)?,
+            ReleaseChange::Become(ReleaseState::Planned) => {
+                return Err(Error::invalid("a release cannot go back to being planned", "activate, freeze or drop it"));
+            }
+            ReleaseChange::Open { .. } | ReleaseChange::Become(_) => {}
+        }
         self.write(|decision| {
             let mut name = name.clone();
             match change {
@@ -159,4 +170,8 @@ impl Hub {
             Ok(ReleaseView::of(self, decision, decision.find_release(&name)?))
         })
     }
+}
+
+fn require_some<T>(what: &str, items: &[T]) -> Result<()> {
+    if items.is_empty() { Err(Error::invalid(format!("no {what} was named"), "name at least one")) } else { Ok(()) }
 }

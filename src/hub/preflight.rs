@@ -14,7 +14,7 @@ use crate::model::id::{MessageRef, PeerRef, TaskRef};
 use crate::model::pattern::Pattern;
 use crate::model::schema::Time;
 use crate::model::state::State;
-use crate::model::text::words;
+use crate::model::text::{admit_count, words};
 use crate::worktree::Worktree;
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -126,6 +126,7 @@ impl PreflightView {
 
 impl Hub {
     pub(super) fn preflight(&self, Preflight { paths, symbols }: &Preflight) -> Result<PreflightView> {
+        admit_count("the list of symbols", symbols.len())?;
         let paths = self.patterns(paths, Self::target)?;
         self.read(|state| {
             let overlaps = state.overlaps_for(self.caller.peer_id(state).as_ref(), &paths, symbols);

@@ -288,10 +288,51 @@ fn mail_is_received_once_it_is_read_and_in_doubt_if_the_caller_hangs_up() {
 fn private_words_stay_stubs_even_for_the_persons_token() {
     let env = TestEnv::new();
     env.configure(r#"{"signals": {"pii_patterns": ["Zebulon"]}}"#);
-    env.propose(&["Correct the record of Zebulon"]);
+    env.propose(&["Correct the record of Zebulon", "--detail", "Zebulon has moved", "--path", "Zebulon.csv"]);
+    let local = env.peer("local");
+    local.ahub(&["task", "accept", "1", "--symbol", "Zebulon"]).success();
+    local.ahub(&["task", "checkpoint", "1", "Found Zebulon", "--next", "Move Zebulon"]).success();
+    local.ahub(&["task", "question", "1", "Which Zebulon?"]).success();
+    env.turn("local", "echo Zebulon >> README.md; echo moved > Zebulon.csv");
     let server = Server::start(&env);
-    let task = server.client(&[]).post("/v1/task/show", &json!({"id": 1})).json();
-    assert!(task["private"] == true && !task.to_string().contains("Zebulon"), "{task}");
+    let person = server.client(&["--write"]);
+    assert_eq!(person.post("/v1/task/show", &json!({"id": 1})).json()["private"], true);
+    let known = json!({"id": "1", "path": "README.md", "question": "record", "reason": "For Zebulon", "minutes": 5});
+    // The settings hold the pattern itself.
+    for (path, about) in server.operations().into_iter().filter(|(path, _)| !path.starts_with("/v1/settings/")) {
+        let required = about["requestBody"]["content"]["application/json"]["schema"]["required"].as_array();
+        let names = required.into_iter().flatten().map(|name| name.as_str().unwrap());
+        let request: Value = names.map(|name| (name, known[name].clone())).collect();
+        let reply = std::io::read_to_string(person.post(&path, &request).body).unwrap();
+        assert!(!reply.contains("Zebulon"), "{path}: {reply}");
+    }
+}
+
+#[test]
+fn an_operation_refuses_what_the_command_line_cannot_say() {
+    let env = TestEnv::new();
+    env.propose(&["Parse"]);
+    env.ahub(&["release", "new", "v1"]).success();
+    let server = Server::start(&env);
+    let (person, before) = (server.client(&["--write"]), env.log_subjects());
+    let refusals = [
+        person.post("/v1/backlog", &json!({"pull": []})),
+        person.post("/v1/backlog/split", &json!({"id": 1, "titles": []})),
+        person.post("/v1/release", &json!({"name": "v1", "gather": []})),
+        person.post("/v1/release", &json!({"name": "v1", "become": "planned"})),
+        person.post("/v1/check-path", &json!({"path": "a/".repeat(400_000)})),
+        person.post("/v1/task/checkpoint", &json!({"id": 1, "text": "See", "refs": ["a".repeat(5000)]})),
+    ];
+    let gist = |response: Response| response.error().split_once(' ').unwrap().1.split('"').next().unwrap().trim().to_owned();
+    assert_snapshot!(refusals.map(gist).join("\n"), @"
+    invalid: no task was named
+    invalid: no part was named
+    invalid: no task was named
+    invalid: a release cannot go back to being planned
+    outside_worktree:
+    outside_worktree:
+    ");
+    assert_eq!(env.log_subjects(), before);
 }
 
 #[test]

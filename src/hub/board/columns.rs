@@ -1,7 +1,7 @@
 //! The board for a screen: the top of each column, and what waits for what. Both stay small however large it grows.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -49,7 +49,7 @@ pub struct GraphView {
 impl Filter {
     fn test(&self, state: &State) -> Result<impl Fn(&Task) -> bool> {
         let owner = self.owner.as_ref().map(|name| state.find_peer(name)).transpose()?.map(|peer| peer.id);
-        let words: Vec<_> = self.words.split_whitespace().map(str::to_lowercase).collect();
+        let words: BTreeSet<_> = self.words.split_whitespace().map(str::to_lowercase).collect();
         Ok(move |task: &Task| {
             let mentions = |word: &String| {
                 word.trim_start_matches('#') == state.short(&task.id).to_string()
