@@ -224,7 +224,8 @@ impl Hub {
             return Err(Error::Unsaved { message, hint: "finish or abort it".into() });
         }
         let now = overlay.tree_of(Some(holder.glance(&*self.daemon)?.commit(overlay)?))?;
-        let (dirty, mut files) = (overlay.changed_paths(base, now)?, overlay.changed_paths(base, merged)?);
+        let dirty: BTreeSet<_> = overlay.changed_paths(base, now)?.into_iter().collect();
+        let mut files = overlay.changed_paths(base, merged)?;
         files.retain(|path| dirty.contains(path));
         if files.is_empty() {
             return Ok(());

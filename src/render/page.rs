@@ -102,11 +102,14 @@ impl Page {
     /// One indented line, broken at spaces to fit the terminal.
     pub fn paragraph(&mut self, indent: usize, text: &str, style: Style) {
         let room = self.width.map_or(usize::MAX, |width| width.saturating_sub(indent).max(MIN_LAST_COLUMN));
-        let mut lines = vec![String::new()];
+        let (mut lines, mut used) = (vec![String::new()], 0);
         for word in text.split_inclusive(' ') {
-            match lines.last_mut().filter(|line| line.is_empty() || line.width() + word.trim_end().width() <= room) {
-                Some(line) => line.push_str(word),
-                None => lines.push(word.into()),
+            if let Some(line) = lines.last_mut().filter(|line| line.is_empty() || used + word.trim_end().width() <= room) {
+                line.push_str(word);
+                used += word.width();
+            } else {
+                lines.push(word.into());
+                used = word.width();
             }
         }
         for line in lines {
@@ -162,4 +165,21 @@ fn fitted(text: &str, room: usize) -> String {
         used < room
     };
     text.chars().take_while(fits).chain(['…']).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn paragraph(width: Option<usize>, text: &str) -> String {
+        let mut page = Page::new(width);
+        page.paragraph(2, text, PLAIN);
+        page.into_text(false)
+    }
+
+    #[test]
+    fn a_paragraph_breaks_at_spaces_in_time_that_follows_its_length() {
+        assert_eq!(paragraph(Some(18), "one two three 四五 six seven ten eleven"), "  one two three\n  四五 six seven\n  ten eleven\n");
+        assert_eq!(paragraph(None, &"a ".repeat(500_000)).lines().count(), 1);
+    }
 }

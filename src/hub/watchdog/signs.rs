@@ -50,7 +50,8 @@ fn last_written(top: &Path, pattern: &Pattern) -> Option<Timestamp> {
         let Ok(found) = path.symlink_metadata() else { continue };
         let relative = path.strip_prefix(top).ok().and_then(|it| RepoPath::new(it.to_str()?).ok());
         if found.is_dir() && !path.ends_with(".git") {
-            paths.extend(path.read_dir().into_iter().flatten().flatten().take(MAX_ENTRIES).map(|entry| entry.path()));
+            let room = MAX_ENTRIES - paths.len();
+            paths.extend(path.read_dir().into_iter().flatten().flatten().take(room).map(|entry| entry.path()));
         } else if relative.is_some_and(|it| !found.is_dir() && pattern.covers(&it)) {
             latest = latest.max(found.modified().ok().and_then(|time| time.try_into().ok()));
         }
