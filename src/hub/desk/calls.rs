@@ -47,17 +47,20 @@ impl Desk<'_> {
 
     /// Records what a peer's running commands have changed so far, and lets them go on from here.
     pub fn record_so_far(&mut self, peer: &PeerId) -> Result<()> {
+        let mut outcome = Ok(());
+        // After a failure the rest are put back as they were, for their post hooks.
         for mut open in self.take_calls(|it| it.call.writer.peer == *peer && it.is_command()) {
-            let recorded = self
-                .infer_touches(&open, Ending::Returned(now()))
-                .and_then(|touches| self.store(&open.call, touches, false, false));
-            if recorded.is_ok() {
-                open.start = self.try_snapshot(&[]).ok().flatten().map_or(Start::Nothing, Start::Snapshot);
-                open.call.since = self.hub.read(|state| Ok(state.sequence()))?;
-            }
+            outcome = outcome.and_then(|()| self.record_part(&mut open));
             self.notes.calls.push(open);
-            recorded?;
         }
+        outcome
+    }
+
+    fn record_part(&mut self, open: &mut OpenCall) -> Result<()> {
+        let touches = self.infer_touches(open, Ending::Returned(now()))?;
+        self.store(&open.call, touches, false, false)?;
+        open.start = self.try_snapshot(&[]).ok().flatten().map_or(Start::Nothing, Start::Snapshot);
+        open.call.since = self.hub.read(|state| Ok(state.sequence()))?;
         Ok(())
     }
 
