@@ -169,7 +169,7 @@ impl Hub {
         let file = self.dir.join(typed);
         let unusable =
             |why: &str| Error::invalid(format!("{} {why}", typed.display()), "`ahub backup FILE` writes one");
-        if !file.is_file() || !is_bundle(&file)? {
+        if !is_bundle(&file)? {
             return Err(unusable("is not a bundle"));
         } else if self.event_count()? > 0 {
             let hint = "restore in a fresh clone, or first delete this hub with `ahub uninstall --purge`";
@@ -190,6 +190,9 @@ impl Hub {
 }
 
 fn is_bundle(file: &std::path::Path) -> Result<bool> {
+    if !file.is_file() {
+        return Ok(false);
+    }
     let mut start = Vec::new();
     std::fs::File::open(file).and_then(|it| it.take(15).read_to_end(&mut start)).at("read", file)?;
     Ok(start.starts_with(b"# v") && start.ends_with(b" git bundle"))

@@ -69,5 +69,5 @@ pub fn imported(page: &mut Page, tally: &Tally) {
             CAUTION,
         );
     }
-    page.line("Open ones wait in the backlog, where no agent is offered them: `ahub backlog`.");
+    page.line("Open ones wait in the backlog, where no agent is offered them: `ahub backlog list`.");
 }

@@ -182,6 +182,9 @@ fn a_backup_restores_the_whole_hub_compacted_or_not() {
 
     env.sh("git bundle create -q ../code.bundle main; head -c 3000 ../hub.bundle > ../cut.bundle");
     let empty = env.clone_as("empty");
+    for args in [&["backup", "."][..], &["restore", "."], &["import", "beads", "."]] {
+        assert_eq!(env.ahub(args).code, Some(2), "{args:?}");
+    }
     assert_snapshot!(env.ahub(&["backup", "a.txt"]), @"
     exit: 2
     stderr:

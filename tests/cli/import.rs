@@ -37,7 +37,7 @@ fn beads_come_over_in_one_transaction_and_are_offered_to_nobody() {
     assert_snapshot!(import(&env, &export()), @"
     Imported 4 tasks and 1 comment, and marked 1 as closed.
     Left out the links to what is not in the export: gone-9.
-    Open ones wait in the backlog, where no agent is offered them: `ahub backlog`.
+    Open ones wait in the backlog, where no agent is offered them: `ahub backlog list`.
     ");
     assert_snapshot!(env.ahub(&["board", "--all"]), @"
     ID  STATE     OWNER  CLASS      TITLE
@@ -82,7 +82,7 @@ fn beads_come_over_in_one_transaction_and_are_offered_to_nobody() {
     assert_snapshot!(import(&env, &later), @"
     Imported 0 tasks and 1 comment, and marked 1 as closed.
     Already here: 4 tasks.
-    Open ones wait in the backlog, where no agent is offered them: `ahub backlog`.
+    Open ones wait in the backlog, where no agent is offered them: `ahub backlog list`.
     ");
     assert_eq!(env.json(&["task", "show", "4"])["waiting_for"], json!([]));
 }
@@ -152,7 +152,7 @@ fn open_issues_come_through_gh_and_meet_the_tasks_that_link_them() {
     assert_snapshot!(gh(&format!("echo '{}'", json!([issue(10), issue(7)]))), @"
     Imported 1 task and 2 comments, and marked 0 as closed.
     Already here: 1 task.
-    Open ones wait in the backlog, where no agent is offered them: `ahub backlog`.
+    Open ones wait in the backlog, where no agent is offered them: `ahub backlog list`.
     ");
     let task = env.json(&["task", "propose", "Again", "--issue", "10"]);
     assert_eq!(json!([task["id"], task["state"], task["detail"]]), json!(["2", "backlog", "It stops\n\nLabels: bug"]));

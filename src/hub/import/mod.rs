@@ -3,14 +3,14 @@
 pub mod beads;
 mod github;
 
-use std::path::PathBuf;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Error, Hub, Result};
 pub use crate::model::board::Tally;
-use crate::sys::IoContext;
 
 const MAX_FILE_MB: u64 = 256;
 
@@ -31,15 +31,14 @@ impl Hub {
         self.write(|decision| Ok(decision.import(tracker, &tasks)?))
     }
 
-    fn read_export(&self, typed: &PathBuf) -> Result<String> {
-        use std::io::Read;
+    fn read_export(&self, typed: &Path) -> Result<String> {
         let unusable =
             |why: String| Error::invalid(format!("{} {why}", typed.display()), "`bd export -o FILE` writes one");
-        let file =
-            std::fs::File::open(self.dir.join(typed)).map_err(|err| unusable(format!("cannot be read: {err}")))?;
+        let unreadable = |err: std::io::Error| unusable(format!("cannot be read: {err}"));
+        let file = std::fs::File::open(self.dir.join(typed)).map_err(unreadable)?;
         let (limit, mut bytes) = (MAX_FILE_MB << 20, Vec::new());
         let is_too_large = file.metadata().is_ok_and(|it| it.len() > limit)
-            || file.take(limit + 1).read_to_end(&mut bytes).at("read", typed)? as u64 > limit;
+            || file.take(limit + 1).read_to_end(&mut bytes).map_err(unreadable)? as u64 > limit;
         if is_too_large {
             return Err(unusable(format!("is larger than the limit of {MAX_FILE_MB} MB")));
         }
