@@ -104,7 +104,9 @@ impl Page {
         let room = self.width.map_or(usize::MAX, |width| width.saturating_sub(indent).max(MIN_LAST_COLUMN));
         let (mut lines, mut used) = (vec![String::new()], 0);
         for word in text.split_inclusive(' ') {
-            if let Some(line) = lines.last_mut().filter(|line| line.is_empty() || used + word.trim_end().width() <= room) {
+            if let Some(line) =
+                lines.last_mut().filter(|line| line.is_empty() || used + word.trim_end().width() <= room)
+            {
                 line.push_str(word);
                 used += word.width();
             } else {
@@ -179,7 +181,10 @@ mod tests {
 
     #[test]
     fn a_paragraph_breaks_at_spaces_in_time_that_follows_its_length() {
-        assert_eq!(paragraph(Some(18), "one two three 四五 six seven ten eleven"), "  one two three\n  四五 six seven\n  ten eleven\n");
+        assert_eq!(
+            paragraph(Some(18), "one two three 四五 six seven ten eleven"),
+            "  one two three\n  四五 six seven\n  ten eleven\n"
+        );
         assert_eq!(paragraph(None, &"a ".repeat(500_000)).lines().count(), 1);
     }
 }

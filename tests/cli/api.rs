@@ -303,7 +303,7 @@ fn private_words_stay_stubs_even_for_the_persons_token() {
         let required = about["requestBody"]["content"]["application/json"]["schema"]["required"].as_array();
         let names = required.into_iter().flatten().map(|name| name.as_str().unwrap());
         let request: Value = names.map(|name| (name, known[name].clone())).collect();
-        let reply = std::io::read_to_string(person.post(&path, &request).body).unwrap();
+        let reply = person.post(&path, &request).text();
         assert!(!reply.contains("Zebulon"), "{path}: {reply}");
     }
 }
@@ -323,7 +323,8 @@ fn an_operation_refuses_what_the_command_line_cannot_say() {
         person.post("/v1/check-path", &json!({"path": "a/".repeat(400_000)})),
         person.post("/v1/task/checkpoint", &json!({"id": 1, "text": "See", "refs": ["a".repeat(5000)]})),
     ];
-    let gist = |response: Response| response.error().split_once(' ').unwrap().1.split('"').next().unwrap().trim().to_owned();
+    let gist =
+        |response: Response| response.error().split_once(' ').unwrap().1.split('"').next().unwrap().trim().to_owned();
     assert_snapshot!(refusals.map(gist).join("\n"), @"
     invalid: no task was named
     invalid: no part was named

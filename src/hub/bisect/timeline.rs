@@ -132,7 +132,8 @@ impl<'a> Timeline<'a> {
         touches.sort_by_key(|it| (it.seq, it.id.1));
         let (mut files, mut failed) = (Vec::new(), BTreeSet::new());
         for (path, touches) in by_path(touches.into_iter().copied().cloned()) {
-            let mut moves: Vec<_> = runs(&touches).map(|(first, last)| [first.change().before, last.change().after]).collect();
+            let mut moves: Vec<_> =
+                runs(&touches).map(|(first, last)| [first.change().before, last.change().after]).collect();
             if direction == Direction::TakeBack {
                 moves = moves.into_iter().rev().map(|[before, after]| [after, before]).collect();
             }

@@ -286,7 +286,8 @@ fn unless_placeholder(version: Version, head: &Version) -> Version {
 }
 
 fn version(tree: &Worktree, content: Content) -> Result<Version> {
-    Ok(version_of(tree, content)?.ok_or_else(|| crate::sys::Error::failed("read a blob", "it is missing or damaged"))?)
+    Ok(version_of(tree, content)?
+        .ok_or_else(|| crate::sys::Error::failed("read a blob", "it is missing or damaged"))?)
 }
 
 /// What the real index should hold once `files` are committed, so that what was staged is still exactly what is staged.

@@ -92,8 +92,11 @@ fn committed_part(state: &State, tree: &Worktree, task: &Task, expired: &BTreeSe
             if let Some(change) = tree.commit_change(commit.id, path)?.filter(|_| !shares.is_empty()) {
                 let part = share_of(tree, &change, &shares)?;
                 // A cherry-pick holds the same change again.
-                let changed_lines: Vec<_> =
-                    lines::split_bare(&part).into_iter().filter(|line| matches!(line, [b'+' | b'-', ..])).map(Vec::from).collect();
+                let changed_lines: Vec<_> = lines::split_bare(&part)
+                    .into_iter()
+                    .filter(|line| matches!(line, [b'+' | b'-', ..]))
+                    .map(Vec::from)
+                    .collect();
                 if shown.insert((path.clone(), changed_lines)) {
                     diff.extend(part);
                 }

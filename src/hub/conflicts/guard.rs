@@ -177,8 +177,7 @@ fn overwritten(stake: &Stake, intent: &Intent, text: &[u8]) -> Option<Stake> {
 /// Whether a peer is an agent that is attached, or has a task in progress.
 fn is_at_work(state: &State, id: &PeerId) -> bool {
     let is_here = state.peer(id).is_some_and(|peer| {
-        (peer.attached_session().is_some() && !sweep::has_died(&peer))
-            || sweep::is_in_a_turn(&peer)
+        (peer.attached_session().is_some() && !sweep::has_died(&peer)) || sweep::is_in_a_turn(&peer)
     });
     !id.local.is_user() && (is_here || state.claims_of(id).iter().any(|claim| claim.state.is_active()))
 }

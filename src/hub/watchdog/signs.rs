@@ -27,8 +27,7 @@ impl Hub {
         let names: BTreeSet<_> = peers.iter().flat_map(Peer::worktrees).collect();
         for tree in names.into_iter().filter_map(|name| self.worktree_named(name)) {
             for (id, ended) in Self::commands_in(&tree) {
-                let is_alive =
-                    || peers.iter().any(|it| it.id == id && sweep::is_in_a_turn(it));
+                let is_alive = || peers.iter().any(|it| it.id == id && sweep::is_in_a_turn(it));
                 let time = ended.or_else(|| is_alive().then(now));
                 signs.commands.extend(time.max(signs.commands.get(&id).copied()).map(|time| (id, time)));
             }
