@@ -298,8 +298,9 @@ fn private_words_stay_stubs_even_for_the_persons_token() {
     let person = server.client(&["--write"]);
     assert_eq!(person.post("/v1/task/show", &json!({"id": 1})).json()["private"], true);
     let known = json!({"id": "1", "path": "README.md", "question": "record", "reason": "For Zebulon", "minutes": 5});
-    // The settings hold the pattern itself.
-    for (path, about) in server.operations().into_iter().filter(|(path, _)| !path.starts_with("/v1/settings/")) {
+    // The settings hold the pattern itself, and a narration waits for a peer.
+    let is_tried = |path: &str| !path.starts_with("/v1/settings/") && path != "/v1/brief/narrate";
+    for (path, about) in server.operations().into_iter().filter(|(path, _)| is_tried(path)) {
         let required = about["requestBody"]["content"]["application/json"]["schema"]["required"].as_array();
         let names = required.into_iter().flatten().map(|name| name.as_str().unwrap());
         let request: Value = names.map(|name| (name, known[name].clone())).collect();
