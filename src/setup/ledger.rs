@@ -96,8 +96,12 @@ impl Ledger {
         };
         let undo = original.map(|original| Splice::new(&new, &original));
         self.files.insert(key(path), Record { written: hash(&new), undo, shared });
-        self.created_dirs.extend(path.parent().filter(|dir| !dir.exists()).map(key));
+        // A client that has never run has no directories yet. In the clone, a work tree that has gone must stay gone.
+        let depth = if *owner == Owner::Home { usize::MAX } else { 1 };
+        let missing: Vec<_> = path.ancestors().skip(1).take(depth).take_while(|dir| !dir.exists()).collect();
+        self.created_dirs.extend(missing.iter().copied().map(key));
         self.save()?;
+        missing.into_iter().rev().try_for_each(|dir| durable::ensure_dir(dir).map(drop))?;
         durable::replace_theirs(path, &new, if *owner == Owner::Home { 0o600 } else { 0o666 })?;
         Ok(Some(if current.is_some() { Action::Updated } else { Action::Created }))
     }
@@ -131,7 +135,11 @@ impl Ledger {
     fn without_entry(&self, placement: &Placement, current: &str) -> Result<(Action, Option<String>), Fault> {
         let record = self.files.get(&key(&placement.path));
         if let Some(record) = record.filter(|record| record.written == hash(current)) {
-            let original = record.undo.as_ref().map(|undo| undo.apply(current));
+            let mut original = record.undo.as_ref().map(|undo| undo.apply(current));
+            // A file can hold two entries, and the record may have been made by taking out only the other.
+            if let Some(text) = original.as_mut().filter(|_| !record.shared) {
+                *text = placement.entry.remove_from_file(text)?;
+            }
             return Ok((if original.is_some() { Action::Restored } else { Action::Deleted }, original));
         }
         let cleaned = placement.entry.remove_from_file(current)?;
@@ -156,7 +164,10 @@ impl Ledger {
 
     /// Removes the directories that ahub made and are now empty, and forgets what is gone.
     pub fn tidy(&mut self) {
-        self.created_dirs.retain(|dir| fs::remove_dir(dir).is_err() && Path::new(dir).exists());
+        for innermost in self.created_dirs.iter().rev() {
+            let _ = fs::remove_dir(innermost);
+        }
+        self.created_dirs.retain(|dir| Path::new(dir).exists());
         self.files.retain(|path, _| Path::new(path).exists());
     }
 }

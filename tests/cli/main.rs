@@ -41,6 +41,7 @@ mod log;
 mod mail;
 mod mcp;
 mod merge_oracle;
+mod own_settings;
 mod planning;
 mod private;
 mod projects;

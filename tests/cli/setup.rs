@@ -45,7 +45,7 @@ pub fn copy_of_ahub(env: &TestEnv, dir: &str) -> String {
 }
 
 /// Everything under the root but git's own records: each path with its mode, and its bytes or target.
-fn disk(env: &TestEnv) -> BTreeMap<PathBuf, (u32, String)> {
+pub fn disk(env: &TestEnv) -> BTreeMap<PathBuf, (u32, String)> {
     let (mut found, mut dirs) = (BTreeMap::new(), vec![env.root.clone(), env.path(".git/info")]);
     while let Some(dir) = dirs.pop() {
         for path in fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path()).filter(|it| !it.ends_with(".git")) {

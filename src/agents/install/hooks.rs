@@ -1,4 +1,4 @@
-//! ahub's entries in the JSON layout for hooks that Claude Code and Codex share.
+//! ahub's entries in the JSON layout for hooks that Claude Code, Codex, Qwen Code and Gemini CLI share.
 
 use jsonc_parser::cst::{CstArray, CstNode, CstObject};
 use serde_json::{Map, Value};
@@ -47,6 +47,11 @@ impl Hooks {
     fn own(&self, document: &Document) -> Vec<Found> {
         all_of_ahubs(document).into_iter().filter(|found| found.args == self.args()).collect()
     }
+
+    /// ahub sets none in a file that applies to every repository, so one that is there is the person's.
+    fn remove_status_line(&self, document: &Document) -> Result<(), Malformed> {
+        if self.only.is_none() { status_line::remove(document) } else { Ok(()) }
+    }
 }
 
 impl Entry for Hooks {
@@ -81,7 +86,7 @@ impl Entry for Hooks {
         if self.with_status_line {
             status_line::add(&document, program, self.client)?;
         } else {
-            status_line::remove(&document)?;
+            self.remove_status_line(&document)?;
         }
         Ok(document.text())
     }
@@ -99,7 +104,7 @@ impl Entry for Hooks {
                 document.prune(keys);
             }
         }
-        status_line::remove(&document)?;
+        self.remove_status_line(&document)?;
         Ok(document.text())
     }
 
