@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
-use super::ui::Ui;
+use super::ui::{Ui, exit_code};
 use crate::args::git_tools;
 use crate::hub::bisect::{Bisect, Judge, Trial};
 use crate::hub::{Error, Hub, Result};
@@ -38,7 +38,7 @@ pub fn run(ui: &Ui, hub: &Hub, args: git_tools::Bisect) -> Result<ExitCode> {
         view => view?,
     };
     ui.report(&view, |page| render::bisect(page, &view))?;
-    Ok(ExitCode::from(u8::from(!view.has_found_the_cause())))
+    Ok(exit_code(view.has_found_the_cause()))
 }
 
 struct Runner<'a> {

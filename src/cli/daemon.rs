@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 use serde_json::json;
 
-use super::launch::{self, Launched};
 use super::setup;
-use super::ui::Ui;
+use super::team::{self, Team};
+use super::ui::{Ui, exit_code};
 use crate::daemon::{self, Client};
 use crate::hub::crew::workers::RESTART;
 use crate::hub::roster::DaemonView;
@@ -31,7 +31,8 @@ struct Started {
     daemon: DaemonView,
     /// Turns whose refs were broken, and would have failed the user's `git fetch`.
     dropped_snapshots: Vec<String>,
-    launched: Vec<Launched>,
+    #[serde(flatten)]
+    team: Team,
     /// Headless peers that were running, and have been restarted.
     resumed: Vec<PeerName>,
 }
@@ -59,10 +60,10 @@ pub fn up(ui: &Ui, hub: &Hub) -> Result<ExitCode> {
         up.started.render(page);
         setup::render_next(page, &up.init);
     })?;
-    Ok(setup::exit_code(up.init.files.skipped.is_empty()))
+    Ok(exit_code(up.init.files.skipped.is_empty() && up.started.team.is_whole))
 }
 
-pub fn restart(ui: &Ui, hub: &Hub, dry_run: bool) -> Result<()> {
+pub fn restart(ui: &Ui, hub: &Hub, dry_run: bool) -> Result<ExitCode> {
     hub.authorize("restart", Access::Person)?;
     require_hub(hub)?;
     if dry_run {
@@ -77,7 +78,7 @@ pub fn restart(ui: &Ui, hub: &Hub, dry_run: bool) -> Result<()> {
             let headless = if peers.is_empty() { String::new() } else { format!(", and resume {}", list(&peers)) };
             page.line(format_args!("It would restart the daemon{headless}."));
         };
-        return ui.report(&json!({"waits_for": busy, "peers": peers}), render).map(drop);
+        return ui.report(&json!({"waits_for": busy, "peers": peers}), render).map(|_| ExitCode::SUCCESS);
     }
     let no_new_turns = DirLock::acquire(&hub.workers_dir()?)?;
     await_quiet(ui, hub)?;
@@ -90,7 +91,8 @@ pub fn restart(ui: &Ui, hub: &Hub, dry_run: bool) -> Result<()> {
     workers.iter().try_for_each(|worker| hub.await_start(worker, || worker.is_running()))?;
     drop(no_new_turns);
     started.resumed = workers.into_iter().map(|worker| worker.name).collect();
-    ui.report(&started, |page| started.render(page)).map(drop)
+    ui.report(&started, |page| started.render(page))?;
+    Ok(exit_code(started.team.is_whole))
 }
 
 fn await_quiet(ui: &Ui, hub: &Hub) -> Result<()> {
@@ -157,7 +159,7 @@ fn start(ui: &Ui, hub: &Hub) -> Result<Started> {
     Ok(Started {
         daemon: DaemonView { pid },
         dropped_snapshots,
-        launched: launch::start_team(ui, hub)?,
+        team: team::start(ui, hub)?,
         resumed: Vec::new(),
     })
 }
@@ -172,6 +174,6 @@ impl Started {
         if !self.resumed.is_empty() {
             page.line(format_args!("Resumed {}.", list(&self.resumed)));
         }
-        self.launched.iter().for_each(|launched| launched.render(page));
+        self.team.launched.iter().for_each(|launched| launched.render(page));
     }
 }

@@ -1,4 +1,4 @@
-//! The launchers, and the team that `ahub up` starts.
+//! The launchers: opening a client as a peer, or starting a headless peer's driver.
 
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -81,7 +81,9 @@ pub fn run(ui: &Ui, globals: &Globals, kind: &str, launcher: &Launcher) -> Resul
     hub.check_settings()?;
     let (client, terminal) = (agents::client(kind), admit(&hub, kind, launcher)?);
     let command = (kind != LOCAL).then(|| command_for(&hub, kind)).transpose()?;
-    (kind == LOCAL).then(|| hub.worker_settings()).transpose()?;
+    if kind == LOCAL {
+        hub.worker_settings()?;
+    }
     hub.create()?;
     // Private work goes to that name alone, so the worker takes it again with whatever waits there.
     let own_name =
@@ -130,7 +132,7 @@ fn forget_session(command: &mut Command) -> &mut Command {
 }
 
 /// Connects the client. Returns the work tree of this name, which is made if it is missing.
-fn prepare(ui: &Ui, hub: &Hub, client: Option<&dyn Client>, worktree: Option<&PeerName>) -> Result<Option<PathBuf>> {
+pub fn prepare(ui: &Ui, hub: &Hub, client: Option<&dyn Client>, worktree: Option<&PeerName>) -> Result<Option<PathBuf>> {
     let find_or_add = |name: &PeerName| {
         let found = hub.list_worktrees()?.into_iter().find(|it| it.name.0 == name.as_str());
         found.map_or_else(|| hub.add_worktree(&Add { name: name.to_string(), branch: None, from: None }), Ok)
@@ -157,7 +159,7 @@ fn prepare(ui: &Ui, hub: &Hub, client: Option<&dyn Client>, worktree: Option<&Pe
     Ok(dir)
 }
 
-fn new_worker(hub: &Hub, kind: &str, name: PeerName, dir: &Path, launcher: &Launcher) -> Result<Worker> {
+pub fn new_worker(hub: &Hub, kind: &str, name: PeerName, dir: &Path, launcher: &Launcher) -> Result<Worker> {
     let instance = hub.crew()?.instances.remove(&name);
     // Its box is the whole work tree.
     let top = crate::sys::Project::discover(dir).and_then(|project| project.top).filter(|_| kind == LOCAL);
@@ -175,38 +177,21 @@ fn new_worker(hub: &Hub, kind: &str, name: PeerName, dir: &Path, launcher: &Laun
     })
 }
 
-/// The driver has this command's environment, and so its keys, which are stored nowhere.
-fn start(hub: &Hub, worker: &Worker) -> Result<Launched> {
+/// A peer that does not start leaves no record and no process.
+pub fn start(hub: &Hub, worker: &Worker) -> Result<Launched> {
     hub.save_worker(worker)?;
-    close_fds::set_fds_cloexec(3, &[]);
-    let mut command = Command::new(std::env::current_exe().doing("find ahub")?);
-    forget_session(&mut command).args(["worker", worker.name.as_str()]).current_dir(&worker.dir);
-    let mut driver =
-        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().doing("start the driver")?;
-    hub.await_start(worker, || driver.try_wait().is_ok_and(|status| status.is_none())).inspect_err(|_| {
+    start_driver(hub, worker).inspect_err(|_| {
         let _ = hub.end_worker(&hub.worker(&worker.name).unwrap_or_else(|| worker.clone()));
     })?;
     Ok(Launched { peer: worker.name.clone(), approvals: worker.approvals(hub.crew()?.approvals) })
 }
 
-/// Takes up the headless peers whose drivers have died, and starts the `instances` that are not running.
-pub fn start_team(ui: &Ui, hub: &Hub) -> Result<Vec<Launched>> {
-    let dead = hub.workers().into_iter().filter(|worker| !worker.is_running());
-    let mut launched = dead.map(|worker| start(hub, &worker)).collect::<Result<Vec<_>>>()?;
-    let accepted = hub.crew()?.instances;
-    if let Some(name) = hub.settings().guarded.crew.instances.keys().find(|name| !accepted.contains_key(name)) {
-        let problem = format!(
-            "instances.{name} was not started: it counts only from {}, once you accept it",
-            crate::hub::LOCAL_SETTINGS
-        );
-        ui.fail(&Error::invalid(problem, "read that file, and run `ahub settings trust`"));
-    }
-    for (name, instance) in accepted.into_iter().filter(|(name, _)| hub.worker(name).is_none()) {
-        let name = hub.name_for(&instance.kind, Some(name))?;
-        let dir = prepare(ui, hub, agents::client(&instance.kind), instance.worktree.then_some(&name))?;
-        let dir = dir.unwrap_or_else(|| hub.project().main_top().unwrap_or(&hub.project().common_dir).into());
-        let launcher = Launcher { model: instance.model, args: instance.args, ..Launcher::default() };
-        launched.push(start(hub, &new_worker(hub, &instance.kind, name, &dir, &launcher)?)?);
-    }
-    Ok(launched)
+/// It has this command's environment, and so its keys, which are stored nowhere.
+fn start_driver(hub: &Hub, worker: &Worker) -> Result<()> {
+    close_fds::set_fds_cloexec(3, &[]);
+    let mut command = Command::new(std::env::current_exe().doing("find ahub")?);
+    forget_session(&mut command).args(["worker", worker.name.as_str()]).current_dir(&worker.dir);
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    let mut driver = command.spawn().doing(&format!("start {} in {}", worker.name, worker.dir.display()))?;
+    hub.await_start(worker, || driver.try_wait().is_ok_and(|status| status.is_none()))
 }

@@ -12,6 +12,7 @@ mod projects;
 mod run;
 mod setup;
 mod tail;
+mod team;
 pub mod ui;
 mod web;
 mod worker;
@@ -23,7 +24,7 @@ use std::process::ExitCode;
 use std::rc::Rc;
 
 use clap::FromArgMatches;
-use ui::Ui;
+use ui::{Ui, exit_code};
 
 use crate::args::{self, Cli, Command, Globals, Operation, Reader, conflicts, hooks};
 use crate::daemon::{Client, Stage};
@@ -79,7 +80,7 @@ fn dispatch(ui: &Ui, globals: &Globals, command: Command) -> Result<ExitCode> {
         Command::Land { id, into, dry_run } => {
             let view = open(globals)?.land(&Land { task: id, into, dry_run })?;
             ui.report(&view, |page| render::land(page, &view))?;
-            return Ok(ExitCode::from(u8::from(view.obstacle().is_some())));
+            return Ok(exit_code(view.obstacle().is_none()));
         }
         Command::RunChecks => {
             let hub = open(globals)?;
@@ -93,7 +94,7 @@ fn dispatch(ui: &Ui, globals: &Globals, command: Command) -> Result<ExitCode> {
         Command::Run { command } => return run::run(ui, globals, &command),
         Command::Up => return daemon::up(ui, &open(globals)?),
         Command::Crew(command) => crew::run(ui, globals, &command)?,
-        Command::Restart { dry_run } => daemon::restart(ui, &open(globals)?, dry_run)?,
+        Command::Restart { dry_run } => return daemon::restart(ui, &open(globals)?, dry_run),
         Command::Kill => daemon::kill(ui, &open(globals)?)?,
         Command::Logs { follow } => daemon::logs(ui, &open(globals)?, follow)?,
         Command::Console => {
@@ -131,7 +132,7 @@ fn operate(ui: &Ui, hub: &Hub, operation: Operation) -> Result<ExitCode> {
     if was_read {
         hub.handed_over(&reply)?;
     }
-    Ok(ExitCode::from(u8::from(reply.is_a_problem())))
+    Ok(exit_code(!reply.is_a_problem()))
 }
 
 /// Prints help, or says what is wrong with the command line.

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use serde_json::json;
 
-use super::ui::Ui;
+use super::ui::{Ui, exit_code};
 use crate::agents::install::Level;
 use crate::args::setup::{Command, Init};
 use crate::daemon;
@@ -79,10 +79,6 @@ pub fn run(ui: &Ui, hub: &Hub, command: &Command) -> Result<ExitCode> {
         }
     };
     Ok(exit_code(is_well))
-}
-
-pub fn exit_code(is_well: bool) -> ExitCode {
-    ExitCode::from(u8::from(!is_well))
 }
 
 fn initialize(hub: &Hub, command: &'static str, args: &Init) -> Result<Initialized> {

@@ -12,6 +12,11 @@ use crate::render;
 use crate::render::page::Page;
 use crate::sys::Context;
 
+/// For a command that has run, and may have found a problem.
+pub fn exit_code(is_well: bool) -> ExitCode {
+    ExitCode::from(u8::from(!is_well))
+}
+
 pub struct Ui {
     pub json: bool,
     color: ColorChoice,

@@ -200,3 +200,23 @@ fn a_fresh_reviewer_only_reads_and_passes_on_a_review_with_no_verdict() {
     assert!(!second.was_resumed && second.prompted().contains("for one review: task 2"));
     assert_eq!(env.json(&["task", "show", "1"])["reviewer"], "user");
 }
+
+#[test]
+fn a_peer_that_cannot_start_holds_up_no_other_and_no_later_up() {
+    let env = TestEnv::new();
+    let agents = Agents::new(&env);
+    let homeless = agents.launch(&["--as", "a", "--worktree"]);
+    let record: serde_json::Value = serde_json::from_str(&env.read(".git/ahub/workers/a.json")).unwrap();
+    env.sh(&format!("kill -9 {}", record["life"]["driver"]["pid"]));
+    eventually("its group has ended", || !is_alive(&homeless.pid));
+    env.git(&["worktree", "remove", "--force", ".worktrees/a"]);
+    env.ahub(&["settings", "set", "agents.broken", "false"]).success();
+    env.ahub(&["settings", "set", "instances.b", r#"{"kind": "broken"}"#]).success();
+    env.ahub(&["settings", "set", "instances.c", r#"{"kind": "fake"}"#]).success();
+
+    let up = env.ahub(&["up"]);
+    assert!(up.code == Some(1) && up.stdout.contains("c is running headless"), "{up}");
+    assert!(up.stderr.contains("could not start a in ") && up.stderr.contains("could not start b: "), "{up}");
+    env.ahub(&["settings", "unset", "instances.b"]).success();
+    env.ahub(&["up"]).success();
+}
