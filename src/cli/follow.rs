@@ -19,7 +19,9 @@ pub fn file(ui: &Ui, path: &Path, follow: bool) -> Result<()> {
         ui.report(&serde_json::json!({"lines": lines}), |page| lines.iter().for_each(|line| page.line(line)))
     };
     if !follow {
-        return show(tail.new_lines()?).map(drop);
+        let mut lines = tail.new_lines()?;
+        lines.extend((!tail.partial.is_empty()).then(|| String::from_utf8_lossy(&tail.partial).into_owned()));
+        return show(lines).map(drop);
     }
 
     let (sender, events) = mpsc::channel();

@@ -21,7 +21,8 @@ use crate::sys::{self, Context};
 pub fn run(ui: &Ui, globals: &Globals, words: &[OsString]) -> Result<ExitCode> {
     let peer = named_peer(globals)?.unwrap_or_else(PeerName::user);
     let hub = open(&Globals { project: globals.project.clone(), ..Globals::default() })?;
-    let dir = directory(globals);
+    // A relative one would be applied twice to `./script`: to find it, and again to start it.
+    let dir = std::path::absolute(directory(globals)).doing("find the directory")?;
     let Ok(program) = which::which_in(&words[0], std::env::var_os("PATH"), &dir) else {
         let problem = format!("{} is not a program that can be run", words[0].display());
         ui.fail(&Error::invalid(problem, "check its name, and put it after `--`"));

@@ -87,6 +87,7 @@ fn an_agent_that_is_killed_carries_on_in_its_conversation() {
     assert!(first.prompted().contains("Work"));
     first.says("on it");
     eventually("it has the offer", || env.json(&["queue", "show", "1.1"])["state"] == "accepted");
+    eventually("its unfinished line shows", || env.ahub(&["watch", "fake", "--no-follow"]).stdout.ends_with("on it\n"));
     env.sh(&format!("kill -9 {}", first.pid));
     let mut second = agents.next();
     let prompt = second.prompted();

@@ -1,4 +1,4 @@
-//! Opening a client's terminal UI, with a script in the client's place.
+//! Starting a program as a peer, with a script in the client's place.
 
 use std::os::unix::fs::PermissionsExt;
 
@@ -79,4 +79,13 @@ fn what_cannot_start_says_why() {
     assert!(broken.stderr.contains("could not start broken: the agent ended"), "{broken}");
     let claude = &env.json(&["agents"])["agents"][0];
     assert!(claude["version"] == "0.0.1" && claude["is_tested"] == false, "{claude}");
+}
+
+#[test]
+fn run_finds_a_script_from_a_relative_project() {
+    let env = TestEnv::new();
+    env.write("script", "#!/bin/sh\necho ran\n");
+    env.sh("chmod +x script");
+    let run = env.user().in_dir("..").ahub(&["--project", "repo", "run", "--as", "bot", "--", "./script"]);
+    assert_eq!((run.code, run.stdout.as_str()), (Some(0), "ran\n"), "{run}");
 }
