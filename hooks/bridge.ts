@@ -54,8 +54,10 @@ export function hook(client: string, event: string, payload: object): Promise<Ad
     child.stdin.on("error", () => child.kill()).end(JSON.stringify({ hook_event_name: event, ...payload }));
     // A headless peer's hook is what asks the person, so without it no call goes ahead.
     const isGate = event === "PreToolUse" && process.env.AHUB_DRIVEN !== undefined;
-    child.on("error", () => done({ context: "", refusal: isGate ? "ahub could not be run." : undefined }));
-    child.on("close", () => {
+    const fail = () => done({ context: "", refusal: isGate ? "ahub could not be run." : undefined });
+    child.on("error", fail);
+    child.on("close", (code) => {
+      if (code !== 0 && isGate) return fail();
       const reply = printed.endsWith("}\n") ? (JSON.parse(printed) as Reply) : {};
       const output = reply.hookSpecificOutput ?? {};
       done({ context: output.additionalContext ?? "", refusal: output.permissionDecisionReason ?? reply.reason });
