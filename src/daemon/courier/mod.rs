@@ -25,6 +25,8 @@ use crate::sys::{self, Context, Project};
 /// The pause after an errand has failed. It is four times as long after each further failure.
 const FIRST_PAUSE: SignedDuration = SignedDuration::from_millis(250);
 const LONGEST_PAUSE: SignedDuration = SignedDuration::from_mins(1);
+/// The pause after a look has failed, as on a full disk.
+const RETRY_LOOK: SignedDuration = SignedDuration::from_secs(5);
 
 /// After a look it rests three times as long, up to this, or a burst of writes would have it take a whole core.
 const LONGEST_REST: Duration = Duration::from_millis(5);
@@ -79,6 +81,10 @@ impl Courier {
             let problem = self.look().err().map(|err| err.to_string());
             if let Some(problem) = problem.as_ref().filter(|_| problem != last_problem) {
                 tracing::warn!("mail is not being delivered live: {problem}");
+            }
+            if problem.is_some() {
+                // It may have stopped short of setting the alarm, and nothing else need ever wake it.
+                self.set_alarm(Timestamp::now() + RETRY_LOOK);
             }
             last_problem = problem;
             std::thread::sleep(LONGEST_REST.min(started.elapsed() * 3));
@@ -142,7 +148,7 @@ impl Courier {
             (None, Some(time)) => (time, None),
         };
         if time > Timestamp::now() {
-            self.alarm = Some(self.alarm.map_or(time, |alarm| alarm.min(time)));
+            self.set_alarm(time);
             return Ok(());
         }
         let (dir, signals, name) = (self.dir.clone(), self.senses.sender(), errand.clone());
@@ -153,6 +159,10 @@ impl Courier {
         })?;
         self.errands.insert(errand, Progress::Running { last_pause });
         Ok(())
+    }
+
+    fn set_alarm(&mut self, time: Timestamp) {
+        self.alarm = Some(self.alarm.map_or(time, |alarm| alarm.min(time)));
     }
 
     fn finish(&mut self, errand: Errand, has_succeeded: bool) {
