@@ -83,7 +83,7 @@ impl Client for Gemini {
 
 impl Installer for Gemini {
     fn plan(&self, site: &Site) -> Result<Vec<Placement>> {
-        let home = Site::dir_from("GEMINI_CLI_HOME").unwrap_or_else(|| site.home.clone()).join(".gemini");
+        let home = site.client_dir("GEMINI_CLI_HOME", "").join(".gemini");
         site.one_settings_file("gemini", include_str!("../../templates/gemini-all-hooks.json"), "", &home)
     }
 

@@ -1,6 +1,5 @@
 //! Kimi Code. Its hooks are in the person's own settings, and only the prompt's hook can add to what the model reads.
 
-use std::path::Path;
 use std::rc::Rc;
 
 use serde_json::{Value, json};
@@ -75,12 +74,12 @@ impl Client for Kimi {
 
 impl Installer for Kimi {
     fn plan(&self, site: &Site) -> Result<Vec<Placement>> {
-        let home = Site::dir_from("KIMI_CODE_HOME").unwrap_or_else(|| site.home.join(".kimi-code"));
+        let home = site.client_dir("KIMI_CODE_HOME", ".kimi-code");
         let hooks = Rc::new(TomlHooks { client: "kimi", events: EVENTS, only: site.id() });
         let server: Rc<dyn Entry> = Rc::new(JsonServer::default());
         let (servers, serve) = site.repository_files(Reach::Each, ".kimi-code/mcp.json", &server, true)?;
         let home_server = Rc::new(JsonServer { needed_by: Some(site.id()), ..JsonServer::default() });
-        let in_home = |name, entry, is_needed| site.home_file(Path::join(&home, name), entry, is_needed);
+        let in_home = |name: &str, entry, is_needed| site.home_file(home.join(name), entry, is_needed);
         Ok([
             vec![in_home("config.toml", hooks as Rc<dyn Entry>, true)],
             servers,

@@ -61,7 +61,7 @@ impl Client for Opencode {
 impl Installer for Opencode {
     /// In the repository, opencode would install packages beside it.
     fn plan(&self, site: &Site) -> Result<Vec<Placement>> {
-        let settings = Site::dir_from("XDG_CONFIG_HOME").unwrap_or_else(|| site.home.join(".config"));
+        let settings = site.client_dir("XDG_CONFIG_HOME", ".config");
         Ok(vec![site.plugin(&settings.join("opencode/plugins"), include_str!("../../hooks/opencode.ts"))])
     }
 }

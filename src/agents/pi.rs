@@ -48,7 +48,7 @@ impl Client for Pi {
 impl Installer for Pi {
     /// In the repository, Pi would load it only once the person has trusted the project, and never when headless.
     fn plan(&self, site: &Site) -> Result<Vec<Placement>> {
-        let home = Site::dir_from("PI_CODING_AGENT_DIR").unwrap_or_else(|| site.home.join(".pi/agent"));
+        let home = site.client_dir("PI_CODING_AGENT_DIR", ".pi/agent");
         Ok(vec![site.plugin(&home.join("extensions"), include_str!("../../hooks/pi.ts"))])
     }
 }

@@ -79,7 +79,7 @@ impl Client for Qwen {
 
 impl Installer for Qwen {
     fn plan(&self, site: &Site) -> Result<Vec<Placement>> {
-        let home = Site::dir_from("QWEN_HOME").unwrap_or_else(|| site.home.join(".qwen"));
+        let home = site.client_dir("QWEN_HOME", ".qwen");
         site.one_settings_file("qwen", include_str!("../../templates/qwen-all-hooks.json"), NEW_SETTINGS, &home)
     }
 }

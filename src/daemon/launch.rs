@@ -11,7 +11,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use gix::bstr::ByteSlice;
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 
 use super::arrivals::{self, OnArrival};
 use super::home::{self, Home};
@@ -100,7 +100,7 @@ pub fn start_checker(project: &Project) {
     }
 }
 
-/// Is one of the stages. Whatever goes wrong is told to the one before, and to the log.
+/// Runs one of the stages. Whatever goes wrong is told to the one before, and to the log.
 pub fn run(project: &Project, stage: Stage, on_arrival: OnArrival) {
     let tell = |text: &str| drop(io::stdout().write_all(text.as_bytes()));
     logfile::capture_tracing(&project.hub_dir());
@@ -196,13 +196,7 @@ impl Eviction {
         Ok(())
     }
 
-    /// Does nothing unless the pid still names the same process.
     fn signal(&self, signal: Signal) {
-        let holder = self.holder.as_ref().filter(|holder| {
-            process::find(holder.pid).is_some_and(|it| it.id.namespace == holder.namespace) && !process::is_gone(holder)
-        });
-        if let Some(pid) = holder.and_then(|holder| Pid::from_raw(holder.pid.try_into().ok()?)) {
-            let _ = kill_process(pid, signal);
-        }
+        self.holder.iter().for_each(|holder| process::signal(holder, signal));
     }
 }

@@ -22,7 +22,6 @@ use crate::sys::{Context, IoContext, Project, Result, durable, process};
 /// A binary that changes this route's request or answer takes a new number, and does without an older daemon.
 pub const DIRTY_ROUTE: &str = "/v1/dirty";
 
-/// What routes and background jobs share.
 struct Shared {
     watches: Watches,
     /// Has the daemon check that it still has a home.
@@ -67,7 +66,6 @@ async fn live(project: &Project, on_ready: impl FnOnce()) -> Result<()> {
             shared.doubt.notified().await;
         }
     };
-    // A background job is one more arm here.
     tokio::select! {
         served = axum::serve(listener, routes) => served.doing("serve")?,
         _ = terminate.recv() => {}

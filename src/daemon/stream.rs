@@ -55,7 +55,7 @@ async fn serve(mut reader: WebSocket, dir: PathBuf, mut writes: watch::Receiver<
             let frame = Message::text(serde_json::to_string(&feed).ok()?);
             tokio::time::timeout(READER_PATIENCE, reader.send(frame)).await.ok()?.ok()?;
         }
-        cursor = { feed }.cursor;
+        cursor = feed.cursor;
         tokio::select! {
             changed = writes.changed() => changed.ok()?,
             _ = reader.recv() => return None,

@@ -131,12 +131,12 @@ fn holds(list: &Value, item: &str) -> bool {
 }
 
 fn user_settings(site: &Site) -> PathBuf {
-    Site::dir_from("CLAUDE_CONFIG_DIR").unwrap_or_else(|| site.home.join(".claude")).join("settings.json")
+    site.client_dir("CLAUDE_CONFIG_DIR", ".claude").join("settings.json")
 }
 
 /// Holds what `claude mcp add --scope local` adds.
 fn user_state(site: &Site) -> PathBuf {
-    Site::dir_from("CLAUDE_CONFIG_DIR").unwrap_or_else(|| site.home.clone()).join(".claude.json")
+    site.client_dir("CLAUDE_CONFIG_DIR", "").join(".claude.json")
 }
 
 /// Names all the work trees of a clone in [`user_state`].

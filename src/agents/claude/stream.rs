@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Claude;
+use super::{Claude, usage};
 use crate::agents::dialect::Payload;
 use crate::agents::drive::{Ending, Pipe, Report, Start, Verdict, Wire, Writer, text_of};
 use crate::model::team::{LimitError, Reading, Usage, Window};
@@ -49,8 +49,7 @@ fn hear(line: &Value, writer: &Writer) -> Vec<Report> {
         }
         "result" => {
             let answer = text_of(&line["result"]).to_owned();
-            // An overloaded server answers with the same status.
-            let is_limited = line["api_error_status"] == 429 && !answer.contains("not your usage limit");
+            let is_limited = line["api_error_status"] == 429 && !usage::is_overload(&answer);
             let input = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"];
             // After an API error the subtype is still "success".
             let outcome = if line["is_error"] == true { TurnState::Failed } else { TurnState::Completed };

@@ -26,10 +26,14 @@ pub fn usage(payload: &Payload<'_>) -> Usage {
     };
     let is_limited = payload.hook_event_name.as_deref() == Some("StopFailure")
         && read::<String>(payload.error) == "rate_limit"
-        // An overloaded server answers with the same status.
-        && !read::<String>(payload.last_assistant_message).contains("not your usage limit");
+        && !is_overload(&read::<String>(payload.last_assistant_message));
     Usage {
         readings: [(Window::FiveHours, five_hour), (Window::Week, seven_day)].into_iter().filter_map(reading).collect(),
         limit: is_limited.then(LimitError::default),
     }
+}
+
+/// An overloaded server answers with the same status as a spent quota, and only the words differ.
+pub fn is_overload(error: &str) -> bool {
+    error.contains("not your usage limit")
 }

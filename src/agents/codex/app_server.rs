@@ -51,9 +51,8 @@ pub fn view_from(dir: &Path) -> Result<View> {
 
 fn ask(server: &mut Child, dir: &str) -> Result<View> {
     let (input, output) = server.stdin.as_mut().zip(server.stdout.take()).expect("both are piped");
-    let client = json!({"name": "ahub", "version": env!("CARGO_PKG_VERSION")});
     let requests = [
-        json!({"id": "hello", "method": "initialize", "params": {"clientInfo": client}}),
+        json!({"id": "hello", "method": "initialize", "params": {"clientInfo": super::client_info()}}),
         json!({"method": "initialized"}),
         json!({"id": "hooks", "method": "hooks/list", "params": {"cwds": [dir]}}),
         json!({"id": "config", "method": "config/read", "params": {"cwd": dir, "includeLayers": true}}),

@@ -66,12 +66,11 @@ pub fn start(mut start: Start) -> Result<Box<dyn Wire>> {
         };
         reports.into_iter().for_each(&*report);
     })?;
-    let client = json!({"name": "ahub", "version": env!("CARGO_PKG_VERSION")});
     request(
         pipe.writer(),
         "hello",
         "initialize",
-        &json!({"clientInfo": client, "capabilities": {"experimentalApi": true}}),
+        &json!({"clientInfo": super::client_info(), "capabilities": {"experimentalApi": true}}),
     );
     Ok(Box::new(Server { pipe, shared }))
 }

@@ -31,7 +31,7 @@ const TRUST_HOOKS: &str = "start `codex` here and trust ahub's hooks when it say
 
 impl Installer for Codex {
     fn plan(&self, site: &Site) -> Result<Vec<Placement>> {
-        let home = Site::dir_from("CODEX_HOME").unwrap_or_else(|| site.home.join(".codex"));
+        let home = site.client_dir("CODEX_HOME", ".codex");
         let hooks: Rc<dyn Entry> = Rc::new(HOOKS);
         let (mut plan, hooks_serve) = site.repository_files(Reach::Main, HOOKS_FILE, &hooks, true)?;
         plan.push(site.home_file(home.join("hooks.json"), Rc::new(home_hooks(site)), !hooks_serve));

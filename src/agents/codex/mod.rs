@@ -10,7 +10,7 @@ mod wake;
 use std::path::Path;
 
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 pub use wake::prepare_to_forget;
 
@@ -39,6 +39,11 @@ struct Input {
 }
 
 pub struct Codex;
+
+/// How ahub introduces itself to an app-server.
+fn client_info() -> Value {
+    json!({"name": "ahub", "version": env!("CARGO_PKG_VERSION")})
+}
 
 impl Client for Codex {
     fn profile(&self) -> Profile {

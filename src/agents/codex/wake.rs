@@ -96,7 +96,7 @@ pub fn prepare_to_forget(address: &Address) -> Result<Forgetting, Miss> {
 fn open(socket: &Path, thread: &str) -> Result<WebSocket<UnixStream>, Miss> {
     let silent = || Miss::Unreachable("its app-server did not answer".into());
     let (mut server, _) = tungstenite::client("ws://localhost/", line::connect(socket)?).map_err(|_| silent())?;
-    let hello = json!({"clientInfo": {"name": "ahub", "version": env!("CARGO_PKG_VERSION")}});
+    let hello = json!({"clientInfo": super::client_info()});
     call(&mut server, "initialize", &hello).map_err(|_| silent())?;
     server.send(Message::text(json!({"method": "initialized"}).to_string())).map_err(|_| silent())?;
     let found = call(&mut server, "thread/read", &json!({"threadId": thread})).map_err(|_| silent())?;

@@ -11,6 +11,7 @@ mod site;
 mod status_line;
 #[cfg(test)]
 mod tests;
+mod toml;
 mod toml_hooks;
 
 use std::path::{Path, PathBuf};

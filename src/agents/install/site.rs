@@ -67,9 +67,10 @@ impl Site {
         self.project.common_dir.to_string_lossy().into_owned()
     }
 
-    /// The directory that a client's `variable` names, if it is set.
-    pub fn dir_from(variable: &str) -> Option<PathBuf> {
-        std::path::absolute(crate::agents::variable(variable)?).ok()
+    /// The directory that a client's `variable` names, or else `usual` in the person's home.
+    pub fn client_dir(&self, variable: &str, usual: &str) -> PathBuf {
+        let named = crate::agents::variable(variable).and_then(|dir| std::path::absolute(dir).ok());
+        named.unwrap_or_else(|| self.home.join(usual))
     }
 
     /// A path as the person would write it.

@@ -2,7 +2,7 @@
 
 use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, value};
 
-use super::server::edit_toml;
+use super::toml::edit_toml;
 use super::{Entry, Malformed, Program};
 
 /// The most that it allows. A headless peer's hook may be waiting for the person.

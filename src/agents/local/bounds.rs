@@ -124,7 +124,7 @@ impl Bounds {
     }
 
     /// What a forbidden name at the top is a link to, as with `.claude -> tools/claude`.
-    pub fn aliases(&self) -> Vec<(PathBuf, Bar)> {
+    fn aliases(&self) -> Vec<(PathBuf, Bar)> {
         let entries = fs::read_dir(&self.root).into_iter().flatten().flatten();
         let links = entries.filter(|it| it.file_type().is_ok_and(|kind| kind.is_symlink())).map(|it| it.path());
         let alias = |link: PathBuf| {

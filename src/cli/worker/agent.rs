@@ -10,8 +10,8 @@ use crate::hub::session::Activity;
 use crate::hub::{Error, Result};
 use crate::model::id::TaskId;
 
-/// An agent that dies this many times without ending a turn is given up.
-const MAX_DEATHS: u32 = 3;
+/// How many times an agent is started again without having ended a turn.
+const MAX_RESTARTS: u32 = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -111,7 +111,7 @@ impl Driver {
         self.cut_turn_short()?;
         // It may be the conversation that it cannot load.
         let is_worth_retrying = was_ready || self.worker.life.resume.take().is_some();
-        if self.deaths > MAX_DEATHS || !is_worth_retrying {
+        if self.deaths > MAX_RESTARTS || !is_worth_retrying {
             return Err(Error::invalid(format!("the agent ended: {status}"), "see what it printed"));
         }
         self.transcript.note(format_args!("The agent ended ({status}), and is being started again."));
