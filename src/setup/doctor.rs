@@ -101,7 +101,7 @@ fn memories_adrift(hub: &Hub) -> Vec<Finding> {
 fn daemon(pid: Option<u32>) -> Finding {
     match pid {
         Some(pid) => Finding::ok(format!("the daemon is running as process {pid}")),
-        None => Finding::note("the daemon is not running, so snapshots are slower", "run `ahub up`"),
+        None => Finding::note("the daemon is not running, so idle agents are not woken", "run `ahub up`"),
     }
 }
 

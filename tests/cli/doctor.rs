@@ -49,7 +49,7 @@ fn it_shows_when_each_hook_last_ran_and_how_it_failed() {
 
     ok       hub     the log in .git/ahub agrees with a replay of its events (0)
     ok       hub     the turns' snapshots are whole
-    note     hub     the daemon is not running, so snapshots are slower
+    note     hub     the daemon is not running, so idle agents are not woken
                      hint: run `ahub up`
     ok       git     the hooks pre-commit, post-commit, post-rewrite, pre-push run ahub
     ok       claude  hooks in .claude/settings.local.json
@@ -64,7 +64,7 @@ fn it_shows_when_each_hook_last_ran_and_how_it_failed() {
     insta::assert_snapshot!(person(&env).ahub(&["doctor"]), @"
     ok       hub     the log in .git/ahub agrees with a replay of its events (2)
     ok       hub     the turns' snapshots are whole
-    note     hub     the daemon is not running, so snapshots are slower
+    note     hub     the daemon is not running, so idle agents are not woken
                      hint: run `ahub up`
     ok       git     the hooks pre-commit, post-commit, post-rewrite, pre-push run ahub
     ok       claude  hooks in .claude/settings.local.json
