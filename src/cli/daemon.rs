@@ -156,12 +156,7 @@ fn start(ui: &Ui, hub: &Hub) -> Result<Started> {
             tracing::warn!("`ahub up` {err}");
         }
     }
-    Ok(Started {
-        daemon: DaemonView { pid },
-        dropped_snapshots,
-        team: team::start(ui, hub)?,
-        resumed: Vec::new(),
-    })
+    Ok(Started { daemon: DaemonView { pid }, dropped_snapshots, team: team::start(ui, hub)?, resumed: Vec::new() })
 }
 
 impl Started {

@@ -132,7 +132,12 @@ fn forget_session(command: &mut Command) -> &mut Command {
 }
 
 /// Connects the client. Returns the work tree of this name, which is made if it is missing.
-pub fn prepare(ui: &Ui, hub: &Hub, client: Option<&dyn Client>, worktree: Option<&PeerName>) -> Result<Option<PathBuf>> {
+pub fn prepare(
+    ui: &Ui,
+    hub: &Hub,
+    client: Option<&dyn Client>,
+    worktree: Option<&PeerName>,
+) -> Result<Option<PathBuf>> {
     let find_or_add = |name: &PeerName| {
         let found = hub.list_worktrees()?.into_iter().find(|it| it.name.0 == name.as_str());
         found.map_or_else(|| hub.add_worktree(&Add { name: name.to_string(), branch: None, from: None }), Ok)

@@ -46,7 +46,8 @@ pub fn run(hub: &Hub, purge: bool, stop_daemon: impl FnOnce() -> Result<()>) -> 
     files.changed.reverse();
     git_hooks::withdraw(&site, &mut files)?;
     for path in ledger.files().filter(|path| !plan.iter().any(|placement| placement.path == *path)) {
-        let reason = "it was set up with another HOME or client directory, or before this clone was moved or copied".into();
+        let reason =
+            "it was set up with another HOME or client directory, or before this clone was moved or copied".into();
         files.skipped.push(Skipped { path: site.show(path), reason });
     }
     ledger.tidy();
