@@ -139,7 +139,7 @@ function bars(values, labels, noun, tone) {
   return h(
     "figure.bars",
     { "data-tone": tone },
-    h("ol", null, columns),
+    values.every((value) => value === 0) ? h("p", null, "None in this period") : h("ol", null, columns),
     h("figcaption", null, h("span", null, labels[0]), h("span", null, labels.at(-1))),
   );
 }

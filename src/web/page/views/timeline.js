@@ -20,7 +20,7 @@ import { panelHref } from "../route.js";
 import { call } from "../server.js";
 
 /** In pixels. */
-const [LANE, AXIS, MARGIN, LEAST_TURN, TICK_GAP] = [56, 30, 20, 44, 130];
+const [LANE, BAR, AXIS, MARGIN, LEAST_TURN, TICK_GAP] = [56, 28, 30, 20, 44, 130];
 const FILES_IN_A_ROW = 3;
 
 /** @typedef {Api<"TurnView">} Turn */
@@ -125,7 +125,9 @@ function chart(turns, clashes) {
   const curve = (clash) => {
     const [one, other] = [clash.turn, clash.with].map((id) => spans.get(id ?? ""));
     const [from, to] = [one ?? other, other ?? one].map((span) => span && (span.left + span.right) / 2);
-    const [top, bottom] = [middle(clash.peers[0]), middle(clash.peers[1])];
+    const [start, end] = [middle(clash.peers[0]), middle(clash.peers[1])];
+    const edge = (Math.sign(end - start) * BAR) / 2;
+    const [top, bottom] = [start + edge, end - edge];
     const bend = (top + bottom) / 2;
     return (
       from !== undefined &&
@@ -162,7 +164,7 @@ function chart(turns, clashes) {
   };
   return h(
     "div.lanes",
-    { style: { "--lane": `${LANE}px`, "--axis": `${AXIS}px` } },
+    { style: { "--lane": `${LANE}px`, "--bar": `${BAR}px`, "--axis": `${AXIS}px` } },
     h(
       "div.names",
       null,
@@ -175,12 +177,13 @@ function chart(turns, clashes) {
         "div.canvas",
         { style: { "min-width": `${width}px`, height: `${height}px` } },
         ticks.map(tick),
+        [...spans.values()].map(bar),
+        // Drawn last, since a line that went behind a turn would seem to end there.
         h(
           "svg.clashes",
           { viewBox: `0 0 ${width} ${height}`, preserveAspectRatio: "none", "aria-hidden": "true" },
           clashes.map(curve),
         ),
-        [...spans.values()].map(bar),
       ),
     ),
   );
