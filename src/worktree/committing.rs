@@ -42,7 +42,7 @@ pub struct IndexLock<'a> {
 }
 
 pub enum Committed {
-    /// With whatever git and the hooks printed.
+    /// With the new HEAD, and whatever the hooks printed.
     Yes(Oid, String),
     Refused(String),
     /// Someone else committed first, and nothing has changed.
@@ -117,34 +117,32 @@ impl IndexLock<'_> {
         self.update(&index, files)?;
 
         let mut command = git::in_worktree(self.tree.top()?);
-        command.env("GIT_INDEX_FILE", &*index).env(env.0, env.1).args([
-            "commit",
-            "--quiet",
-            &format!("--message={message}"),
-        ]);
+        command.env("GIT_INDEX_FILE", &*index).env(env.0, env.1).args(["commit", &format!("--message={message}")]);
         let output = command.stdin(Stdio::null()).output().doing("run git")?;
-        let said = [output.stdout, output.stderr].concat().trim().to_str_lossy().into_owned();
+        let said = |text: &[u8]| text.trim().to_str_lossy().into_owned();
         let Some(head) = self.tree.head()?.filter(|_| output.status.success()) else {
-            return Ok(Committed::Refused(said));
+            return Ok(Committed::Refused(said(&[output.stdout, output.stderr].concat())));
         };
+        let parent_of = |Oid(commit)| self.tree.repository()?.parents(commit).map(|all| all.first().copied().map(Oid));
 
-        // A `git commit` that was already past its own lock may have moved HEAD before ours read it.
-        let parents = self.tree.repository()?.parents(head.0)?;
-        match parents.first() {
-            Some(&other) if Some(Oid(other)) != parent => {
-                let mut command = git::in_worktree(self.tree.top()?);
-                git::output(command.args([
-                    "update-ref",
-                    "-m",
-                    "ahub commit: overtaken",
-                    "HEAD",
-                    &other.to_string(),
-                    &head.to_string(),
-                ]))?;
-                Ok(Committed::Overtaken)
-            }
-            _ => Ok(Committed::Yes(head, said)),
+        // HEAD is further on if a post-commit hook has committed too, or if a `git commit` that was already past its
+        // own lock moved it before ours read it. In that case ours would revert the other.
+        if parent_of(head)? != parent
+            && let Some(other) = parent_of(self.commit_in(&output.stdout)?)?.filter(|&it| Some(it) != parent)
+        {
+            let mut command = git::in_worktree(self.tree.top()?);
+            command.args(["update-ref", "-m", "ahub commit: overtaken", "HEAD", &other.to_string(), &head.to_string()]);
+            return git::output(&mut command).map(|_| Committed::Overtaken);
         }
+        Ok(Committed::Yes(head, said(&output.stderr)))
+    }
+
+    /// The commit that git's summary names, as in `[main 1a2b3c4] Subject`. Hooks print to stderr only.
+    fn commit_in(&self, summary: &[u8]) -> Result<Oid> {
+        let short = summary.split_str(" ").skip(1).find_map(|word| word.strip_suffix(b"]")).unwrap_or_default();
+        let name = format!("{}^{{commit}}", short.as_bstr());
+        let id = git::output(git::in_worktree(self.tree.top()?).args(["rev-parse", "--verify", &name]))?;
+        gix::ObjectId::from_hex(id.trim()).map(Oid).doing("find the new commit")
     }
 
     /// Sets these paths in the real index, and releases it.

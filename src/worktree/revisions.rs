@@ -104,8 +104,13 @@ impl Worktree {
 
     /// What a commit changed against its first parent, with contents as git stores them.
     pub fn commit_changes(&self, commit: Oid) -> Result<Vec<Change>> {
+        let parent = self.repository()?.parents(commit.0)?.first().copied();
+        self.changes_since(parent.map(Oid), commit)
+    }
+
+    pub fn changes_since(&self, base: Option<Oid>, commit: Oid) -> Result<Vec<Change>> {
         let (repository, mut changes) = (self.repository()?, Vec::new());
-        let [old, new] = repository.trees_around(commit.0)?;
+        let (old, new) = (repository.tree_of(base.map(|it| it.0))?, repository.tree_of(Some(commit.0))?);
         repository.diff_trees("".into(), old, new, &mut changes)?;
         Ok(changes)
     }

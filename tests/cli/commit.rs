@@ -175,6 +175,30 @@ fn the_users_hooks_signing_and_filters_apply() {
 }
 
 #[test]
+fn a_commit_that_a_post_commit_hook_adds_is_kept() {
+    let env = two_files();
+    env.turn("ada", "echo ada >> a.txt");
+    env.git_hook("post-commit", "[ -e version ] || { echo 2 > version; git add version; git commit -m Bump; }");
+    env.peer("ada").ahub(&["commit", "-m", "Fix"]).success();
+    assert_eq!(env.git(&["log", "-2", "--format=%s"]), "Bump\nFix\n");
+    assert_eq!(env.git(&["status", "--short"]), "");
+}
+
+#[test]
+fn a_commit_that_would_revert_one_made_at_the_same_moment_is_withdrawn() {
+    let env = two_files();
+    env.turn("ada", "echo ada >> a.txt");
+    // This git lets another commit land after ahub has read HEAD, and before its own commit starts.
+    let other = "git update-ref HEAD $(git commit-tree -p HEAD -m Other HEAD^{tree})";
+    env.write("../racing/git", format!("#!/bin/sh\nPATH=${{PATH#*:}}\n[ $1 != commit ] || {other}\nexec git \"$@\"\n"));
+    env.sh("chmod +x ../racing/git");
+    let ada = env.peer("ada").with("PATH", format!("{0}/racing:{0}/bin:/usr/bin:/bin", env.root.display()));
+    assert!(ada.ahub(&["commit", "-m", "Fix"]).stderr.contains("another commit was made at the same moment"));
+    assert_eq!(env.git(&["log", "-1", "--format=%s"]), "Other\n");
+    assert_eq!(env.git(&["status", "--short"]), " M a.txt\n");
+}
+
+#[test]
 fn a_signal_during_the_hooks_leaves_no_lock_and_a_matching_index() {
     let env = two_files();
     env.turn("ada", "echo ada >> a.txt");

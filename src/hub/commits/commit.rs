@@ -141,8 +141,8 @@ impl Hub {
             Committed::Refused(output) => return Err(CommitError::Refused(output).into()),
             Committed::Overtaken => return Err(CommitError::Overtaken.into()),
         };
-        // A hook may have reformatted or added files, so the index follows what was really committed.
-        let changes = tree.commit_changes(commit)?;
+        // A hook may have reformatted or added files, or committed again, so the index follows what was really committed.
+        let changes = tree.changes_since(parent, commit)?;
         let committed =
             changes.iter().map(|it| Ok((it.path.clone(), version(&tree, it.after)?))).collect::<Result<Vec<_>>>()?;
         let staged = carry_into_index(&tree, &lock, parent, &committed)?;

@@ -129,6 +129,8 @@ impl TestEnv {
     }
 
     pub fn write(&self, path: &str, text: impl AsRef<[u8]>) {
+        // The links in `bin` lead to the machine's own programs.
+        assert!(!self.path(path).is_symlink(), "{path} is a link, and what it leads to would be overwritten");
         fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
         fs::write(self.path(path), text).unwrap();
     }
