@@ -203,7 +203,9 @@ impl Hub {
             }
             Ok(Vec::from_iter(blobs))
         })?;
-        Ok(Purged { turns: self.worktree().purge(&path, &blobs)?, path })
+        let turns = self.worktree().purge(&path, &blobs)?;
+        self.forget_checkout()?;
+        Ok(Purged { turns, path })
     }
 
     /// So that the user's git works again after whichever command comes next. Where `.git` is read-only, it must wait.

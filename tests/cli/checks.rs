@@ -212,13 +212,15 @@ fn the_tool_answers_with_the_result_and_the_check_sees_none_of_its_variables() {
 }
 
 #[test]
-fn uninstall_takes_the_kept_checkout_with_it() {
-    let env = with_check("true");
-    done(&env, "1").success();
-    let kept = || fs::read_dir(env.root.join("home/.cache/ahub/checks")).unwrap().count();
-    assert_eq!(kept(), 1);
-    env.ahub(&["uninstall"]).success();
-    assert_eq!(kept(), 0);
+fn uninstall_and_purge_take_the_kept_checkout_with_them() {
+    for command in [&["uninstall"][..], &["turns", "purge", "a.txt"]] {
+        let env = with_check("true");
+        done(&env, "1").success();
+        let kept = || fs::read_dir(env.root.join("home/.cache/ahub/checks")).unwrap().count();
+        assert_eq!(kept(), 1);
+        env.ahub(command).success();
+        assert_eq!(kept(), 0);
+    }
 }
 
 #[test]

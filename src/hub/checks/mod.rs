@@ -153,6 +153,12 @@ impl Hub {
         main.ok_or_else(|| Error::invalid("this repository has no main work tree", "run it in a clone that has one"))
     }
 
+    /// Deletes the kept checkout, with whatever was built there, once no check is using it.
+    pub(super) fn forget_checkout(&self) -> Result<()> {
+        self.lock_checks().and_then(|_lock| Ok(self.worktree().drop_kept_checkout()?))?;
+        self.resume_checks()
+    }
+
     /// Waits its turn for the one kept checkout.
     pub(super) fn lock_checks(&self) -> Result<DirLock> {
         Ok(DirLock::acquire(&self.checks_dir()?)?)
