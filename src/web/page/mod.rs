@@ -28,6 +28,7 @@ pub const FILES: &[(&str, &str)] = files![
     "route.js",
     "server.js",
     "style/base.css",
+    "style/charts.css",
     "style/controls.css",
     "style/diff.css",
     "style/parts.css",
