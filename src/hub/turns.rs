@@ -205,7 +205,7 @@ impl Hub {
         })?;
         let turns = self.worktree().purge(&path, &blobs)?;
         self.forget_checkout()?;
-        Ok(Purged { turns, path })
+        Ok(Purged { path, turns })
     }
 
     /// So that the user's git works again after whichever command comes next. Where `.git` is read-only, it must wait.

@@ -46,6 +46,7 @@ mod watcher;
 use std::cell::OnceCell;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 pub use apply::Applied;
@@ -85,6 +86,7 @@ pub struct Worktree {
     signals: Signals,
     patience: Duration,
     repository: OnceCell<Repository>,
+    objects: Arc<OnceLock<Arc<repository::Objects>>>,
 }
 
 /// A work tree whose scratch data no other ahub process is changing.
@@ -95,7 +97,14 @@ pub struct Locked<'a> {
 
 impl Worktree {
     pub fn new(project: Project, max_file_bytes: u64) -> Self {
-        Self { project, max_file_bytes, signals: Signals::NONE, patience: PATIENCE, repository: OnceCell::new() }
+        Self {
+            project,
+            max_file_bytes,
+            signals: Signals::NONE,
+            patience: PATIENCE,
+            repository: OnceCell::new(),
+            objects: Arc::default(),
+        }
     }
 
     /// Files whose names match are then not covered.
@@ -110,7 +119,10 @@ impl Worktree {
     /// Another work tree of this clone, unless it has been removed.
     pub fn sibling(&self, name: &WorktreeName) -> Option<Self> {
         let project = self.project.sibling(name).filter(|project| project.top.is_some())?;
-        Some(Self::new(project, self.max_file_bytes).hiding(&self.signals))
+        Some(Self {
+            objects: Arc::clone(&self.objects),
+            ..Self::new(project, self.max_file_bytes).hiding(&self.signals)
+        })
     }
 
     /// Where this work tree's snapshot cache, pending store and other short-lived files are.
@@ -179,7 +191,7 @@ impl Worktree {
         if let Some(repository) = self.repository.get() {
             return Ok(repository);
         }
-        let repository = Repository::open(&self.project)?;
+        let repository = Repository::open(&self.project, &self.objects)?;
         Ok(self.repository.get_or_init(|| repository))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use gix::ObjectId;
 use gix::bstr::{BStr, BString, ByteSlice};
@@ -30,7 +30,12 @@ pub struct Repository {
     pub refs: Option<gix::RefStore>,
     /// For what needs git's configuration at large.
     pub gix: gix::ThreadSafeRepository,
-    objects: Mutex<gix::OdbHandle>,
+    objects: Arc<Objects>,
+}
+
+/// A clone's work trees share these, since gix reads through a pack's whole index each time that it opens one.
+pub struct Objects {
+    handle: Mutex<gix::OdbHandle>,
     trees: Mutex<HashMap<ObjectId, Arc<Tree>>>,
 }
 
@@ -54,28 +59,28 @@ pub struct Config {
 }
 
 impl Repository {
-    pub fn open(project: &Project) -> Result<Self> {
+    pub fn open(project: &Project, shared: &OnceLock<Arc<Objects>>) -> Result<Self> {
         let permissions = if cfg!(test) { Permissions::isolated() } else { Permissions::all() };
         let options = gix::open::Options::default().permissions(permissions).open_path_as_is(true);
         let options = options.with_trust(gix::sec::Trust::Full).lossy_config(true);
         let mut repo = gix::open_opts(&project.git_dir, options).doing("open the repository")?;
         repo.objects.ignore_replacements = true;
         let is_reftable = repo.config_snapshot().string("extensions.refStorage").is_some_and(|it| it == "reftable");
+        let objects = || Arc::new(Objects { handle: Mutex::new(repo.objects.clone()), trees: Mutex::default() });
         Ok(Self {
             git_dir: project.git_dir.clone(),
             common_dir: project.common_dir.clone(),
             hash: repo.object_hash(),
             config: Config::read(&repo, project),
             refs: (!is_reftable).then(|| repo.refs.clone()),
-            objects: Mutex::new(repo.objects.clone()),
-            trees: Mutex::default(),
+            objects: Arc::clone(shared.get_or_init(objects)),
             gix: repo.into_sync(),
         })
     }
 
     /// A handle on the objects that keeps whatever is written to it in memory.
     pub fn objects_in_memory(&self) -> gix::OdbHandle {
-        let mut objects = guard(&self.objects).clone();
+        let mut objects = guard(&self.objects.handle).clone();
         objects.enable_object_memory();
         objects
     }
@@ -89,7 +94,7 @@ impl Repository {
     }
 
     pub fn contains(&self, id: ObjectId) -> bool {
-        guard(&self.objects).exists(&id)
+        guard(&self.objects.handle).exists(&id)
     }
 
     /// Whether the object exists and, if it is loose, is undamaged. A failure to look is an error, never a "no".
@@ -98,11 +103,11 @@ impl Repository {
         if if_exists(File::open(&path)).at("read", &path)?.is_some() {
             return Ok(self.verified(id, kind).is_some());
         }
-        Ok(guard(&self.objects).try_header(&id).doing("read git's objects")?.is_some_and(|it| it.kind == kind))
+        Ok(guard(&self.objects.handle).try_header(&id).doing("read git's objects")?.is_some_and(|it| it.kind == kind))
     }
 
     pub fn size_of(&self, id: ObjectId) -> Option<u64> {
-        Some(guard(&self.objects).try_header(&id).ok()??.size)
+        Some(guard(&self.objects.handle).try_header(&id).ok()??.size)
     }
 
     /// `None` if the blob is missing or damaged.
@@ -118,7 +123,7 @@ impl Repository {
         if id.is_empty_tree() {
             return Ok(Arc::default());
         }
-        if let Some(tree) = guard(&self.trees).get(&id) {
+        if let Some(tree) = guard(&self.objects.trees).get(&id) {
             return Ok(Arc::clone(tree));
         }
         let data = self.read(id, Kind::Tree).ok_or_else(|| lost(id))?;
@@ -126,7 +131,7 @@ impl Repository {
             entry.map(|entry| (entry.filename.to_owned(), Item { kind: entry.mode.kind(), id: entry.oid.to_owned() }))
         });
         let tree = Arc::new(entries.collect::<Result<Tree, _>>().doing("read a tree")?);
-        let mut trees = guard(&self.trees);
+        let mut trees = guard(&self.objects.trees);
         if trees.len() == REMEMBERED_TREES {
             trees.clear();
         }
@@ -152,7 +157,7 @@ impl Repository {
 
     pub fn read(&self, id: ObjectId, kind: Kind) -> Option<Vec<u8>> {
         let mut data = Vec::new();
-        let found = objects::find(&*guard(&self.objects), &self.objects_dir(), &id, &mut data).ok()??;
+        let found = objects::find(&*guard(&self.objects.handle), &self.objects_dir(), &id, &mut data).ok()??;
         let len = (found.kind == kind).then_some(found.data.len())?;
         data.truncate(len);
         Some(data)
