@@ -60,7 +60,7 @@ pub fn status(ui: &Ui, globals: &Globals) -> Result<()> {
 /// `--project` as a directory. One that exists always means itself, whatever the list says.
 pub fn locate(typed: PathBuf) -> Result<PathBuf> {
     let name = typed.to_str().filter(|name| !name.contains('/') && !typed.exists());
-    let Some(listed) = name.and_then(|name| projects::find(name).ok()) else { return Ok(typed) };
+    let Some(listed) = name.map(projects::find).transpose()? else { return Ok(typed) };
     listed.open(Caller::Person, connect()).map(|_| listed.path)
 }
 

@@ -92,7 +92,7 @@ impl Event {
     pub fn summary(&self, state: &State) -> String {
         let actor = state.short(&self.stamp.by);
         match &self.fact {
-            Fact::Peer(fact) => fact.summary(state),
+            Fact::Peer(fact) => fact.summary(state, &actor),
             Fact::Task(fact) => fact.summary(state, &actor),
             Fact::Turn(fact) => fact.summary(state, &actor),
             Fact::Message(fact) => fact.summary(state),

@@ -34,12 +34,12 @@ fn a_name_stands_for_its_project_unless_a_directory_has_it() {
     assert_eq!([count("web-site"), count("../web site"), count("repo"), count("repo-2")], [1, 1, 0, 0]);
     env.write("web-site/index.html", "");
     assert_eq!(count("web-site"), 0);
-    assert_snapshot!(env.ahub(&["--project", "nowhere", "board"]), @"
+    assert_snapshot!(env.ahub(&["--project", "nowhere", "board"]), @r#"
     exit: 2
     stderr:
-    error: nowhere is not in a git repository
-    hint: run ahub inside a repository, or pass `--project` a path or a name from `ahub projects`
-    ");
+    error: there is no project "nowhere"
+    hint: `ahub projects` lists them
+    "#);
 }
 
 #[test]

@@ -58,7 +58,7 @@ fn story(env: &TestEnv) -> String {
     claude.stop();
     env.turn("bob", "echo bye > README.md");
     env.ahub(&["roster", "add", "end"]).success();
-    first + &tail.until("end joined the roster")
+    first + &tail.until("end was added to the roster")
 }
 
 #[test]

@@ -207,8 +207,9 @@ impl PeerFact {
         peer
     }
 
-    pub fn summary(&self, state: &State) -> String {
+    pub fn summary(&self, state: &State, actor: &PeerRef) -> String {
         let (peer, what) = match self {
+            Self::Added { peer } if state.short(peer) != *actor => (peer, "was added to the roster"),
             Self::Added { peer } => (peer, "joined the roster"),
             Self::Removed { peer } => (peer, "left the roster"),
             Self::Attached { peer, .. } => (peer, "attached"),
