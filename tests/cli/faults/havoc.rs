@@ -73,7 +73,8 @@ impl<'a> Havoc<'a> {
                     while filler.write_all(&block).is_ok() {}
                     self.pause();
                 }
-                drop(filler);
+                // Removing it alone frees nothing while a child that another thread is starting has it open.
+                filler.set_len(0).unwrap();
                 fs::remove_file(path).unwrap();
             }
             Fault::Overflow => {
