@@ -49,7 +49,8 @@ impl Pattern {
 
     /// Whether some file could be covered by both.
     pub fn overlaps(&self, other: &Self) -> bool {
-        let is_nested = self.0.is_within(&other.0) || other.0.is_within(&self.0);
+        // A pattern may be a file's own name too, as `[id].tsx` is.
+        let is_nested = self.covers(&other.0) || other.covers(&self.0);
         if is_nested || (self.is_literal() && other.is_literal()) {
             return is_nested;
         }

@@ -137,6 +137,8 @@ pub fn hazards_in(line: &str, is_covered: &dyn Fn(&Path) -> bool) -> BTreeSet<Ha
                 if let Some(inner) = inner_script(words).filter(|_| depth < MAX_DEPTH) {
                     scripts.push((inner.into(), dir.path().into(), depth + 1));
                     break;
+                } else if program == "git" && args.first().is_some_and(|it| GIT_READERS.contains(it)) {
+                    break;
                 } else if matches!(program, "cd" | "pushd" | "popd") {
                     // With no operand, where it leads is unknown.
                     dir.change(operands.first().map_or("~", |it| it));
@@ -190,6 +192,7 @@ mod tests {
             ("ls | xargs rm", Some(Hazard::Delete)),
             ("rm src/a.rs && cargo test", None),
             ("echo git push", None),
+            ("git log --grep push -- clean", None),
         ] {
             assert_eq!(hazards_in(line, &is_inside), expected.into_iter().collect(), "{line}");
         }
