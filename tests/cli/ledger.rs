@@ -139,6 +139,29 @@ fn a_commit_in_the_same_command_as_its_edit_is_credited() {
 }
 
 #[test]
+fn a_commit_waits_only_for_the_commands_that_were_running_when_it_was_made() {
+    let env = two_files().with_git_hooks();
+    let [first, second, later] = ["a", "b", "c"].map(|id| env.claude(id));
+    let unsettled = || {
+        let ledger: Value = serde_json::from_str(&env.read(".git/ahub/trees/main/commits")).unwrap();
+        ledger["unsettled"].as_array().unwrap().len()
+    };
+    let script = "echo one >> a.txt && git commit -qam one";
+    let [committing, building] = [(&first, script), (&second, "make")].map(|(session, command)| {
+        session.prompt();
+        session.begin_shell(command)
+    });
+    env.sh(script);
+    later.prompt();
+    let _still_running = later.begin_shell("make");
+    building.finish(Value::Null);
+    assert_eq!(unsettled(), 1);
+    committing.finish(Value::Null);
+    assert_eq!(note(&env, "HEAD"), "Peers: claude\nTurns: 1\n");
+    assert_eq!(unsettled(), 0);
+}
+
+#[test]
 fn the_persons_own_commit_gets_no_note() {
     let env = committed(two_files().with_git_hooks());
     env.sh(&(replace("a.txt", "ada", "the person") + "git commit -qam mine"));

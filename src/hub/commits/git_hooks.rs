@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::hub::conflicts::{Survey, paragraph, text_of};
+use crate::hub::conflicts::{Survey, paragraph};
+use crate::hub::contents::text_of;
 use crate::hub::{Caller, Hub, Result};
 use crate::model::content::Oid;
 use crate::model::text::{count, some_of};

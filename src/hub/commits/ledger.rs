@@ -5,8 +5,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::hub::conflicts::text_of;
-use crate::hub::desk::Desk;
+use crate::hub::contents::texts_of;
+use crate::hub::desk::{Desk, RunningCommand};
 use crate::hub::{Hub, Result};
 use crate::model::commits::{Author, Commit, Credit, Share, Shares, note};
 use crate::model::content::{Change, Oid};
@@ -29,8 +29,8 @@ pub struct CommitView {
 #[derive(Default, Serialize, Deserialize)]
 struct Ledger {
     seen: Seen,
-    /// Made while a command was running, whose touches are known only once it returns.
-    unsettled: Vec<Oid>,
+    /// Each was made while these commands were running, whose touches are known only once they return.
+    unsettled: Vec<(Oid, Vec<RunningCommand>)>,
 }
 
 impl Ledger {
@@ -40,6 +40,26 @@ impl Ledger {
 
     fn load(tree: &Worktree) -> Self {
         serde_json::from_slice(&std::fs::read(Self::file(tree)).unwrap_or_default()).unwrap_or_default()
+    }
+
+    /// The commits to credit again, because a command that they waited for is no longer `running`.
+    fn due(&self, running: &[RunningCommand]) -> Vec<Oid> {
+        let due = self.unsettled.iter().filter(|(_, awaited)| !awaited.iter().all(|it| running.contains(it)));
+        due.map(|(commit, _)| *commit).collect()
+    }
+
+    /// Commands that start later are not waited for, or a busy team's commits would never settle.
+    fn settle(&mut self, credited: &[Oid], abandoned: &[Oid], running: &[RunningCommand]) {
+        for &commit in &credited[credited.len().saturating_sub(EARLIER_COMMITS)..] {
+            if self.unsettled.iter().all(|(known, _)| *known != commit) {
+                self.unsettled.push((commit, running.into()));
+            }
+        }
+        self.unsettled.retain_mut(|(commit, awaited)| {
+            awaited.retain(|it| running.contains(it));
+            !awaited.is_empty() && !abandoned.contains(commit)
+        });
+        self.unsettled.drain(..self.unsettled.len().saturating_sub(EARLIER_COMMITS));
     }
 }
 
@@ -145,7 +165,8 @@ impl Desk<'_> {
         if self.tree.operation_under_way() == Some("a rebase") && rewrites.is_empty() {
             return Ok(());
         }
-        let mut commits = std::mem::take(&mut ledger.unsettled);
+        let running = self.running_commands();
+        let mut commits = ledger.due(&running);
         let mut abandoned: Vec<_> = Vec::new();
         if self.tree.has_moved(&ledger.seen)? {
             // Git's dates are in whole seconds, and another machine's clock may be a little behind.
@@ -184,9 +205,7 @@ impl Desk<'_> {
         if !changed.is_empty() {
             self.hub.write_notes(&changed)?;
         }
-        if self.has_running_command() {
-            ledger.unsettled = commits.split_off(commits.len().saturating_sub(EARLIER_COMMITS));
-        }
+        ledger.settle(&commits, &abandoned, &running);
         Ok(durable::replace(&Ledger::file(&self.tree), &serde_json::to_vec(&ledger).expect("plain values"))?)
     }
 }
@@ -211,8 +230,7 @@ fn shares_of_file(state: &State, tree: &Worktree, commit: Oid, change: &Change, 
     if touches.is_empty() && earlier.peek().is_none() {
         return Ok(Vec::new());
     }
-    let texts =
-        |change: &Change| Ok::<_, crate::hub::Error>(text_of(tree, change.before)?.zip(text_of(tree, change.after)?));
+    let texts = |change: &Change| texts_of(tree, change);
     let Some((parent, text)) = texts(change)? else { return Ok(Vec::new()) };
     let mut credit = Credit::new(&parent, &text);
     if credit.is_complete() {

@@ -14,7 +14,6 @@ pub(super) use guard::{Intent, paragraph};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub(super) use super::contents::text_of;
 use super::contents::texts_of;
 use super::{Hub, Result};
 use crate::model::board::Claim;

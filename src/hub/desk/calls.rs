@@ -2,6 +2,9 @@
 
 use std::collections::HashMap;
 
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
 use super::{Desk, OpenCall, Start, blobs_of};
 use crate::hub::conflicts::{Survey, announce};
 use crate::hub::{Hub, Result, now};
@@ -14,6 +17,10 @@ use crate::model::turns::{Recorded, Touch};
 use crate::sys::mark;
 
 const UNSEEN_CALL: &str = "unseen-call";
+
+/// Stands for a command until its changes are recorded, in whole or in part.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(in crate::hub) struct RunningCommand(Timestamp, u64);
 
 /// A call that begins now.
 pub(in crate::hub) fn new_call(writer: Writer, turn: TurnId, state: &State) -> Call {
@@ -40,9 +47,10 @@ impl Desk<'_> {
         self.notes.calls.push(new);
     }
 
-    /// Whether a command is running whose changes have yet to be recorded.
-    pub fn has_running_command(&self) -> bool {
-        self.notes.calls.iter().any(OpenCall::is_command)
+    /// The commands whose changes have yet to be recorded.
+    pub fn running_commands(&self) -> Vec<RunningCommand> {
+        let commands = self.notes.calls.iter().filter(|open| open.is_command());
+        commands.map(|open| RunningCommand(open.call.opened, open.call.since)).collect()
     }
 
     /// Records what a peer's running commands have changed so far, and lets them go on from here.

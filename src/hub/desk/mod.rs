@@ -9,7 +9,7 @@ mod turns;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-pub(super) use calls::new_call;
+pub(super) use calls::{RunningCommand, new_call};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
