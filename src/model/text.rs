@@ -27,7 +27,11 @@ pub fn require(what: &'static str, text: &str, limit: usize) -> Result<String, R
 
 /// Only a hash of a request's key is stored, so a key can be anything without being masked.
 pub fn key(key: &str) -> Result<String, Refusal> {
-    require("the key", key, MAX_TITLE_BYTES).map(|_| blake3::hash(key.as_bytes()).to_hex()[..32].into())
+    require("the key", key, MAX_TITLE_BYTES).map(|_| digest(key))
+}
+
+pub fn digest(text: &str) -> String {
+    blake3::hash(text.as_bytes()).to_hex()[..32].into()
 }
 
 pub fn admit_count(what: &'static str, count: usize) -> Result<(), Refusal> {

@@ -10,7 +10,7 @@ use crate::model::id::TaskId;
 use crate::model::private::Field;
 use crate::model::refusal::Refusal;
 use crate::model::secrets::mask;
-use crate::model::text::{self, MAX_TEXT_BYTES, MAX_TITLE_BYTES, inert, shortened};
+use crate::model::text::{self, MAX_TEXT_BYTES, MAX_TITLE_BYTES, inert};
 
 #[derive(Debug, Default)]
 pub struct Foreign {
@@ -39,16 +39,16 @@ pub struct Tally {
 impl Decision<'_> {
     /// `tracker` keeps one tracker's names apart from another's.
     pub fn import(&mut self, tracker: &str, tasks: &[Foreign]) -> Result<Tally, Refusal> {
-        let key = |name: &str| text::key(&format!("{tracker} {}", shortened(name, 100)));
+        let key = |name: &str| text::digest(&format!("{tracker} {name}"));
         let (mut tally, mut ids, order) = (Tally::default(), HashMap::new(), in_order(tasks)?);
         for task in &order {
             let by_issue = task.draft.issue.as_ref().and_then(|issue| self.task_with_key(&issue.key()));
-            let id = if let Some(known) = self.task_with_key(&key(&task.name)?).or(by_issue) {
+            let id = if let Some(known) = self.task_with_key(&key(&task.name)).or(by_issue) {
                 tally.known += 1;
                 known.id
             } else {
                 let mut find = |name: &String| {
-                    let known = || Some(self.task_with_key(&key(name).ok()?)?.id);
+                    let known = || Some(self.task_with_key(&key(name))?.id);
                     let id = ids.get(name).cloned().or_else(known);
                     tally.missing.extend(id.is_none().then(|| name.clone()));
                     id
@@ -56,7 +56,7 @@ impl Decision<'_> {
                 let (after, parent) = (task.after.iter().filter_map(&mut find).collect(), task.parent.as_ref());
                 let draft = Draft { after, parent: parent.and_then(find), ..task.draft.clone() };
                 tally.created += 1;
-                self.add_foreign(draft, key(&task.name)?)?
+                self.add_foreign(draft, key(&task.name))?
             };
             for comment in &task.comments {
                 tally.comments += usize::from(self.comment(&id, comment)?);
@@ -95,7 +95,7 @@ impl Decision<'_> {
         while !rest.is_empty() {
             let part;
             (part, rest) = cut(rest, MAX_TEXT_BYTES);
-            let key = blake3::hash(part.as_bytes()).to_hex()[..32].to_owned();
+            let key = text::digest(part);
             if !self.has_comment(id, &key) {
                 let text = self.confide(&self.known_task(id)?, Field::Checkpoint, part.into());
                 self.emit(TaskFact::Commented { task: id.clone(), text, key })?;
