@@ -76,6 +76,10 @@ impl Shard {
         Self { lines: text.split_terminator('\n').scan(0, span).collect(), text }
     }
 
+    fn get(&self, key: &str) -> Option<&str> {
+        self.starting_at(key).next().filter(|(found, _)| *found == key).map(|(_, row)| row)
+    }
+
     /// The keys and rows from `key` on.
     fn starting_at(&self, key: &str) -> impl Iterator<Item = (&str, &str)> + use<'_> {
         let row = |line: &Range<usize>| self.text[line.clone()].split_once('\t').unwrap_or_default();
@@ -107,9 +111,7 @@ impl Rows {
     pub fn get<R: DeserializeOwned>(&self, slot: &Slot<R>) -> Option<R> {
         match self.since_checkpoint.get(&slot.shard).and_then(|rows| rows.get(&slot.key)) {
             Some(changed) => self.parse(changed.as_ref()?),
-            None => {
-                self.parse(self.shard(&slot.shard).starting_at(&slot.key).next().filter(|(key, _)| *key == slot.key)?.1)
-            }
+            None => self.parse(self.shard(&slot.shard).get(&slot.key)?),
         }
     }
 
@@ -149,7 +151,13 @@ impl Rows {
 
     pub fn set<R: Serialize>(&mut self, slot: Slot<R>, row: Option<&R>) {
         let json = row.map(|row| serde_json::to_string(row).expect("rows have string keys only"));
-        self.since_checkpoint.entry(slot.shard.clone()).or_default().insert(slot.key.clone(), json);
+        let changes = self.since_checkpoint.entry(slot.shard.clone()).or_default();
+        // In a long replay, marks for rows that came and went would slow every later scan of their shard.
+        if json.is_none() && self.loaded.get_mut().get(&slot.shard).is_some_and(|it| it.get(&slot.key).is_none()) {
+            changes.remove(&slot.key);
+        } else {
+            changes.insert(slot.key.clone(), json);
+        }
         self.recent.insert((slot.shard, slot.key));
     }
 
@@ -157,7 +165,7 @@ impl Rows {
     pub fn take_recent(&mut self) -> Changes {
         let mut changes = Changes::new();
         for (shard, key) in std::mem::take(&mut self.recent) {
-            let row = self.since_checkpoint[&shard][&key].clone();
+            let row = self.since_checkpoint[&shard].get(&key).cloned().flatten();
             changes.entry(shard).or_default().insert(key, row);
         }
         changes
@@ -209,5 +217,21 @@ impl Rows {
             self.failure.get_or_init(|| err.to_string());
             T::default()
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_row_that_came_and_went_leaves_no_mark_but_is_reported_as_removed() {
+        let (mut rows, slot) = (Rows::new(Rc::new(NoShards), Changes::new()), |key| Slot::<u8>::new("shard", key));
+        rows.put(slot("key"), &1);
+        assert_eq!(rows.scan(&slot("")), [1]);
+        rows.take_recent();
+        rows.remove(slot("key"));
+        assert!(rows.since_checkpoint["shard"].is_empty());
+        assert_eq!(rows.take_recent()["shard"]["key"], None);
     }
 }
