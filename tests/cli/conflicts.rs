@@ -130,13 +130,15 @@ fn the_daemon_tells_both_peers_once_and_again_when_it_comes_back() {
     let events = |what: &str| env.ahub(&["git", "log", "refs/ahub/log"]).success().matches(what).count();
     let notices = |peer: &str| {
         let inbox = env.peer(peer).ahub(&["inbox"]).to_string();
-        inbox.lines().filter(|line| line.contains("now conflict")).collect::<Vec<_>>().join("\n")
+        // The heading's number depends on whether the daemon or the turn's end wrote first.
+        let texts = inbox.lines().filter_map(|line| Some(line.split_once("): ")?.1));
+        texts.filter(|text| text.contains("now conflict")).collect::<Vec<_>>().join("\n")
     };
     api.turn("ada", &replace("a.txt", "line 5", "five"));
     ui.turn("bob", &replace("a.txt", "line 5", "5"));
     eventually("the conflict is seen", || events("work trees conflict") == 1);
-    assert_snapshot!(notices("ada"), @"[ahub] notice, 0s ago (delivery 2.1): Your work and that of bob in work tree ui (branch ui) now conflict in a.txt (line 5): git could not merge them. Agree who adapts; `ahub conflicts` shows both sides.");
-    assert_snapshot!(notices("bob"), @"[ahub] notice, 0s ago (delivery 3.1): Your work and that of ada in work tree api (branch api) now conflict in a.txt (line 5): git could not merge them. Agree who adapts; `ahub conflicts` shows both sides.");
+    assert_snapshot!(notices("ada"), @"Your work and that of bob in work tree ui (branch ui) now conflict in a.txt (line 5): git could not merge them. Agree who adapts; `ahub conflicts` shows both sides.");
+    assert_snapshot!(notices("bob"), @"Your work and that of ada in work tree api (branch api) now conflict in a.txt (line 5): git could not merge them. Agree who adapts; `ahub conflicts` shows both sides.");
 
     env.ahub(&["restart"]).success();
     ui.turn("bob", &format!("{}git commit -qam ui", replace("a.txt", "5", "V")));
